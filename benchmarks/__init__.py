@@ -1,0 +1,1 @@
+"""xlfit's speed beside its peers'. Run `python -m benchmarks [GROUP…]`."""

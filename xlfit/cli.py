@@ -1,0 +1,42 @@
+"""The `xlfit` command. It picks a subcommand, and imports that one alone."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from xlfit.core.errors import XlfitError
+
+REFUSED = 2
+
+# Each module has a function, named as its command, that adds the command's arguments to a
+# parser and sets `run`: a function from the parsed arguments to the exit status.
+COMMANDS = {
+    "recalc": ("xlfit.workbook.recalc.command", "recalculate workbooks with no Excel"),
+    "fit": ("xlfit.workbook.fit_command", "fit a data file, and write a workbook with charts"),
+    "functions": ("xlfit.sheet.reference", "describe the worksheet functions"),
+    "addin": ("xlfit.excel.commands", "build the Excel add-in"),
+    "install": ("xlfit.excel.commands", "install the add-in for this user"),
+    "uninstall": ("xlfit.excel.commands", "remove the add-in"),
+    "doctor": ("xlfit.excel.commands", "check the add-in's set-up"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows has a legacy code page, which lacks most labels' letters.
+        sys.stdout.reconfigure(encoding="utf-8")
+    parser = argparse.ArgumentParser(prog="xlfit", description="Fits and optimisation for Excel.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if words[:1] == [name]:
+            getattr(import_module(module), name)(command)
+    arguments = parser.parse_args(words)
+    try:
+        return int(arguments.run(arguments))
+    except (XlfitError, OSError) as error:
+        print(f"xlfit: {error}", file=sys.stderr)
+        return REFUSED

@@ -1,0 +1,1 @@
+"""Numerics on numpy arrays, which know nothing of cells."""

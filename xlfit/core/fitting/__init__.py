@@ -1,0 +1,1 @@
+"""Linear, nonlinear and constrained fits, and inference on them."""

@@ -1,0 +1,1 @@
+"""The Excel add-in: its entry point, sources, builder, installer and diagnosis."""

@@ -1,0 +1,1 @@
+"""Fit sheets and templates, planned as data."""

@@ -1,0 +1,1 @@
+"""Worksheet functions: cells to arrays, and results to grids."""

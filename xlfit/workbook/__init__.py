@@ -1,0 +1,1 @@
+"""Files: recalculating workbooks, reading data files and writing a layout."""
