@@ -1,0 +1,140 @@
+"""The expression tree.
+
+Nodes are interned: equal expressions are one object. Comparing and hashing therefore cost
+nothing, and derivatives share their subexpressions. A long sum is thousands of nodes deep, so
+visit a tree with `walk` or `rewrite`, never by recursion.
+"""
+
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Literal, Self, TypeAlias, cast
+
+Operator = Literal["+", "-", "*", "/", "^", "*0"]
+"""`*0` is a product in which 0 wins over infinity. Only `differentiate(limits=True)` makes it."""
+
+_INTERNED: weakref.WeakValueDictionary[tuple[object, ...], "_Node"] = weakref.WeakValueDictionary()
+_INTERNING = threading.Lock()
+
+
+class _Node:
+    __slots__ = ("__weakref__",)
+    __match_args__: tuple[str, ...]
+
+    @classmethod
+    def _intern(cls, *fields: object) -> Self:
+        node = _INTERNED.get(fields)
+        if node is None:
+            node = object.__new__(cls)
+            for name, value in zip(cls.__match_args__, fields, strict=True):
+                object.__setattr__(node, name, value)
+            with _INTERNING:
+                node = _INTERNED.setdefault(fields, node)
+        return cast(Self, node)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), tuple(getattr(self, name) for name in self.__match_args__)
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class Number(_Node):
+    """A decimal, exactly as typed. A float stands for its shortest decimal."""
+
+    decimal: Decimal
+
+    def __new__(cls, value: Decimal | float) -> Self:
+        return cls._intern(Decimal(str(value)) or Decimal(0))
+
+    @property
+    def value(self) -> float:
+        return float(self.decimal)
+
+    @property
+    def exact(self) -> Fraction:
+        return Fraction(self.decimal)
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class Name(_Node):
+    name: str
+
+    def __new__(cls, name: str) -> Self:
+        return cls._intern(name)
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class Unary(_Node):
+    """`function` is `neg`, or a key of `functions.FUNCTIONS`, such as `exp` or `ln`."""
+
+    function: str
+    operand: "Expression"
+
+    def __new__(cls, function: str, operand: "Expression") -> Self:
+        return cls._intern(function, operand)
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class Binary(_Node):
+    operator: Operator
+    left: "Expression"
+    right: "Expression"
+
+    def __new__(cls, operator: Operator, left: "Expression", right: "Expression") -> Self:
+        return cls._intern(operator, left, right)
+
+
+Expression: TypeAlias = Number | Name | Unary | Binary
+
+ZERO, ONE, TWO = Number(0), Number(1), Number(2)
+PI = Number(Decimal("3.141592653589793238462643383279502884197"))
+
+
+def operands(node: Expression) -> tuple[Expression, ...]:
+    if isinstance(node, Binary):
+        return node.left, node.right
+    return (node.operand,) if isinstance(node, Unary) else ()
+
+
+def walk(*expressions: Expression) -> list[Expression]:
+    """Each distinct node once, after its operands, from left to right."""
+    done: dict[Expression, None] = {}
+    stack = list(reversed(expressions))
+    while stack:
+        node = stack[-1]
+        for operand in operands(node):
+            if operand not in done:
+                stack.append(operand)
+                break
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+def names(*expressions: Expression) -> tuple[str, ...]:
+    """In order of first appearance."""
+    return tuple(node.name for node in walk(*expressions) if isinstance(node, Name))
+
+
+def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Apply `change` to each node, once its operands have been rewritten."""
+    new: dict[Expression, Expression] = {}
+    for node in walk(expression):
+        rebuilt = node
+        if isinstance(node, Binary):
+            rebuilt = Binary(node.operator, new[node.left], new[node.right])
+        elif isinstance(node, Unary):
+            rebuilt = Unary(node.function, new[node.operand])
+        new[node] = change(rebuilt)
+    return new[expression]
+
+
+def substitute(expression: Expression, values: Mapping[str, Expression | float]) -> Expression:
+    """Replace names, all at once, with expressions or finite numbers. Nothing is simplified."""
+    new: dict[Expression, Expression] = {
+        Name(name): value if isinstance(value, _Node) else Number(value)
+        for name, value in values.items()
+    }
+    return rewrite(expression, lambda node: new.get(node, node))
