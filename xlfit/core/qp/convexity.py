@@ -1,0 +1,140 @@
+"""Whether the objective is convex where the equalities and fixed variables allow x to be.
+
+With Z a basis of the directions that they allow, that is whether Z'QZ has no negative
+eigenvalue. Q is first given a unit diagonal, so that a variable's units neither hide a negative
+eigenvalue nor make one.
+
+A singular covariance matrix that was rounded has small negative eigenvalues. Errors of at most
+h in each entry move them by about 1.2h√n. Such a Q is let through as `ROUNDED`, and its answer
+must then also be shown not to be a saddle.
+"""
+
+from dataclasses import replace
+from enum import Enum, auto
+
+import numpy as np
+from scipy.linalg import eigh, lapack, lstsq, null_space
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.qp.failures import NonconvexError, listed
+from xlfit.core.qp.problem import NOISE, TINY, Problem, part
+from xlfit.core.qp.scaling import balanced
+
+_SLIGHT = 5e-6
+"""A negative eigenvalue this far below the largest is rounding, even if no digits show it."""
+
+
+class Shape(Enum):
+    DEFINITE = auto()
+    SEMIDEFINITE = auto()
+    ON_EQUALITIES = auto()
+    ROUNDED = auto()
+
+
+def classify(problem: Problem) -> Shape:
+    """How the objective is convex. Raises NonconvexError if it is not."""
+    q, n = problem.quadratic, problem.variables
+    factor, failed = lapack.dpotrf(q.T, clean=False)
+    if not failed:
+        clear = (factor.diagonal() ** 2 > 1e-10 * q.diagonal()).all()
+        return Shape.DEFINITE if clear else Shape.SEMIDEFINITE
+    used = np.flatnonzero(q.any(axis=0))
+    if _is_definite(part(q, used, used), 10 * NOISE * np.sqrt(n) * q.diagonal()[used]):
+        return Shape.SEMIDEFINITE
+    movable = problem.lower[:n] < problem.upper[:n]
+    lowest, highest, direction = _extremes(problem, movable, problem.rows[problem.inequalities :])
+    if lowest >= 0:
+        return Shape.ON_EQUALITIES
+    if (q.diagonal()[movable] >= 0).all() and (
+        (lowest >= -_SLIGHT * highest and not (q.diagonal()[used] == 0).any()) or _is_rounded(q)
+    ):
+        return Shape.ROUNDED
+    raise nonconvex(direction)
+
+
+def refuse_saddle(problem: Problem, w: Array) -> None:
+    """Raise NonconvexError if the objective curves down on the face where w lies."""
+    n = problem.variables
+    inside = (w > problem.lower) & (w < problem.upper)
+    lowest, _, direction = _extremes(problem, inside[:n], problem.rows[inside[n:]])
+    if lowest < 0:
+        raise nonconvex(direction)
+
+
+def nonconvex(direction: Array) -> NonconvexError:
+    size = np.abs(direction)
+    names = [f"x{index + 1}" for index in np.flatnonzero(size >= 0.2 * size.max())[:8]]
+    return NonconvexError(
+        f"The problem is nonconvex: the objective curves the wrong way along {listed(names)};"
+        " check the matrix's signs and rounding, and whether you meant to maximize."
+    )
+
+
+def _is_definite(matrix: Array, shift: Array | float) -> bool:
+    shifted = matrix.copy()
+    shifted[np.diag_indices_from(shifted)] += shift
+    return not (shifted.size and lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1])
+
+
+def _is_rounded(q: Array) -> bool:
+    """Whether Q shows few decimals, and rounding to them explains its negative eigenvalues."""
+    for decimals in range(4, 13):
+        shifted = q * 10.0**decimals
+        if np.abs(shifted - shifted.round()).max() < 1e-6:
+            reach = 0.6 * np.sqrt(len(q)) * 10.0**-decimals
+            # Rounding that coarse could as well hide a matrix that is truly indefinite.
+            small = reach <= 0.01 * np.median(q.diagonal())
+            return bool(small) and _is_definite(q, reach)
+    return False
+
+
+def _extremes(problem: Problem, movable: Mask, rows: Array) -> tuple[float, float, Array]:
+    """The least and greatest eigenvalue of Z'QZ, with 0 for noise, and the least's direction."""
+    free = np.flatnonzero(movable)
+    direction = np.zeros(problem.variables)
+    q = part(problem.quadratic, free, free)
+    if not q.any():
+        return 0.0, 0.0, direction
+    units = np.abs(q.diagonal())
+    if not units.all():
+        zeros = np.zeros(len(rows))
+        usual = balanced(Problem.of(q, np.zeros(len(q)), rows[:, free], zeros, 0)).units[: len(q)]
+        size = np.abs(q * usual * usual[:, None]).max()
+        units = np.where(units > 0, units, size / usual**2)
+    units **= -0.5
+    q = q * units * units[:, None]
+    basis = _null_space(rows[:, free] * units)
+    if not basis.size:
+        return 0.0, 0.0, direction
+    reduced = basis.T @ q @ basis if len(rows) else q
+    values = eigh(reduced, eigvals_only=True)
+    if values[0] >= -10 * NOISE * np.linalg.norm(q):
+        return 0.0, values[-1], direction
+    direction[free] = basis @ eigh(reduced, subset_by_index=(0, 0))[1][:, 0]
+    return values[0], values[-1], direction
+
+
+def _null_space(rows: Array) -> Array:
+    if not len(rows):
+        return np.eye(rows.shape[1])
+    basis: Array = null_space(rows / (np.abs(rows).max(axis=1, keepdims=True) + TINY), 1e-13)
+    return basis
+
+
+def convexified(problem: Problem) -> Problem:
+    """A problem with a semidefinite Q and nearly the same x, for the solvers to search.
+
+    Where x = x₀ + Zy, Q may be replaced by Z(Z'QZ)Z', and c by c + (Q − that)x₀.
+    """
+    n, k = problem.variables, problem.inequalities
+    fixed = problem.lower[:n] == problem.upper[:n]
+    rows = np.vstack((problem.rows[k:], np.eye(n)[fixed]))
+    right = np.concatenate((problem.right[k:], problem.lower[:n][fixed]))
+    basis = _null_space(rows)
+    values, vectors = np.linalg.eigh(basis.T @ problem.quadratic @ basis)
+    root = basis @ vectors * np.sqrt(values.clip(0.0))
+    quadratic = root @ root.T
+    offset = problem.offset.copy()
+    if len(rows):
+        offset[:n] += (problem.quadratic - quadratic) @ lstsq(rows, right, 1e-13)[0]
+    return replace(problem, quadratic=quadratic, offset=offset)

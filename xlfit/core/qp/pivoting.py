@@ -1,0 +1,176 @@
+"""From a guess to an exact solution, or to a proof that there is none.
+
+`exchange` solves on the guessed basis and swaps every unknown that is on the wrong side at once
+(block principal pivoting). It is quick, and may fail.
+
+`follow` is sure. The guess (w, s), nudged off its bounds, is the exact solution of a problem with
+another q. As q moves in a line to its true value, so does the solution, until one unknown j meets
+a bound and enters or leaves the basis (parametric principal pivoting). If that would make the
+basis singular, the solution can slide along a ray with q unchanged, until a second unknown meets
+a bound and changes sides too. A ray that meets nothing is the proof: its λ shows that the
+constraints conflict, or its x that the objective has no floor. The nudges are random, so ties,
+and with them cycles, do not arise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices, Mask
+from xlfit.core.qp.basis import Basis, SingularBasisError
+from xlfit.core.qp.polish import polish
+from xlfit.core.qp.problem import NOISE, TINY, Problem
+
+_WORK = 4e11
+"""The arithmetic that one path may cost, in multiplications."""
+
+
+class Solution(NamedTuple):
+    point: Array
+    basis: Basis
+
+
+class Ray(NamedTuple):
+    direction: Array
+
+
+def exchange(problem: Problem, basis: Basis, held: Array, rounds: int) -> Solution | None:
+    """The solution, if a few rounds reach one that is well conditioned and not degenerate."""
+    for _ in range(rounds):
+        w = basis.complete(problem, held, problem.offset)
+        s = problem.signed(problem.product(w) + problem.offset)
+        held = problem.clip(w)
+        small = 1e-13 * np.abs(w).max()
+        pushed = ((s > small) & (w > problem.lower)) | ((s < -small) & (w < problem.upper))
+        wrong = np.where(basis.inside, held != w, pushed)
+        if not wrong.any():
+            point = polish(problem, basis, w) if basis.is_well_conditioned() else None
+            return None if point is None else Solution(point, basis)
+        try:
+            basis = Basis(problem, basis.inside ^ wrong)
+        except SingularBasisError:
+            break
+    return None
+
+
+def follow(problem: Problem, inside: Mask, start: Array, noise: float) -> Solution | Ray | None:
+    """The end of the path from `start`, where a violation within `noise` counts as none."""
+    try:
+        return _Path(problem, inside, start).follow(noise)
+    except SingularBasisError:
+        return None
+
+
+class _Path:
+    """The point (w, s) on its way. Of each pair, only w moves in the basis, and only s outside."""
+
+    def __init__(self, problem: Problem, inside: Mask, start: Array) -> None:
+        self.problem = problem
+        self.basis = Basis(problem, inside)
+        lower, upper = problem.lower, problem.upper
+        random = np.random.default_rng(0).uniform(1e-7, 2e-7, len(start))
+        nudge = np.minimum(random * (1 + np.abs(start)), (upper - lower) * random * 1e6)
+        self.w = np.where(inside, np.clip(start, lower + nudge, upper - nudge), start)
+        s = problem.signed(problem.product(self.w) + problem.offset)
+        side = (self.w == lower).astype(float) - (self.w == upper)
+        self.s = side * np.maximum(np.abs(s), random) * (1 + random * 1e6)
+
+    def follow(self, noise: float) -> Solution | Ray | None:
+        problem, work = self.problem, 0.0
+        for _ in range(100 + 20 * len(self.w)):
+            basis = self.basis
+            w = basis.complete(problem, self.w, problem.offset)
+            s, errors = self._residuals(w, problem.offset, noise)
+            low, high = self._limits()
+            goal, now = np.where(basis.inside, w, s), np.where(basis.inside, self.w, self.s)
+            beyond = goal - np.clip(goal, low, high)
+            index, fraction = self._first(1 - beyond / (goal - now), beyond, errors)
+            if index is None:
+                point = polish(problem, basis, w, carefully=True)
+                return None if point is None else Solution(point, basis)
+            self._move(w - self.w, s - self.s, fraction, index)
+            ray = self._pivot(index, np.sign(beyond[index]))
+            work += len(basis.members) ** 3 / 3 + 50 * len(w) * problem.variables
+            if ray is not None or work > _WORK:
+                return ray
+        return None
+
+    def _limits(self) -> tuple[Array, Array]:
+        """The range of each moving quantity."""
+        problem, inside = self.problem, self.basis.inside
+        low = np.where(inside, problem.lower, np.where(self.w == problem.upper, -np.inf, 0.0))
+        high = np.where(inside, problem.upper, np.where(self.w == problem.lower, np.inf, 0.0))
+        return low, high
+
+    def _residuals(self, w: Array, offset: Array, noise: float) -> tuple[Array, Array]:
+        """s, and the error that each equation may have."""
+        residual = self.problem.product(w) + offset
+        if not np.isfinite(residual).all():
+            raise SingularBasisError
+        errors = noise * (self.problem.magnitude(w) + np.abs(offset))
+        errors += 2 * np.abs(residual) * self.basis.inside
+        return self.problem.signed(residual), errors
+
+    def _first(self, steps: Array, amounts: Array, errors: Array) -> tuple[int | None, float]:
+        """The unknown with the shortest step, of those whose amount is more than noise."""
+        candidates = np.flatnonzero((amounts != 0) & np.isfinite(steps))
+        order = candidates[np.lexsort((-np.abs(amounts[candidates]), steps[candidates]))]
+        for batch in (order[:1], order[1:]):
+            real = batch[self._are_real(batch, amounts, errors)]
+            if len(real):
+                return int(real[0]), max(float(steps[real[0]]), 0.0)
+        return None, np.inf
+
+    def _are_real(self, indices: Indices, amounts: Array, errors: Array) -> Mask:
+        reach, rising = np.zeros(len(amounts)), np.sort(indices)
+        if len(indices):
+            reach[rising] = self.basis.reach(self.problem, rising, errors)
+        return np.abs(amounts[indices]) > reach[indices] + TINY
+
+    def _move(self, dw: Array, ds: Array, step: float, blocker: int) -> None:
+        """Step along, and land the blocker exactly on its limit."""
+        problem = self.problem
+        self.w = problem.clip(self.w + step * dw)
+        if dw[blocker]:
+            self.w[blocker] = (problem.upper if dw[blocker] > 0 else problem.lower)[blocker]
+        elif self.basis.inside[blocker]:
+            nearer = self.w[blocker] - problem.lower[blocker] < problem.upper[blocker] - self.w[blocker]
+            self.w[blocker] = (problem.lower if nearer else problem.upper)[blocker]
+        s = self.s + step * ds
+        s[blocker] = 0.0
+        self.s = np.where(self.w == problem.lower, s.clip(0.0), 0.0)
+        self.s += np.where(self.w == problem.upper, s.clip(None, 0.0), 0.0)
+
+    def _pivot(self, index: int, side: float) -> Ray | None:
+        """Let the partner of the quantity that met its limit (upper if `side` > 0) move."""
+        problem, basis = self.problem, self.basis
+        leaving = basis.inside[index]
+        unit, zero = np.zeros((2, len(self.w)))
+        unit[index] = -side
+        held, offset = (zero, -problem.signed(unit)) if leaving else (unit, zero)
+        dw = basis.complete(problem, held, offset)
+        ds, errors = self._residuals(dw, offset, NOISE)
+        rates = np.where(basis.inside, dw, ds)
+        ds = np.where(basis.inside, 0.0 if not leaving else unit, ds)
+        inside = basis.inside.copy()
+        inside[index] = not leaving
+        pivot_is_real = self._are_real(np.array([index]), rates, errors)[0]
+        if rates[index] * side > 0 or not pivot_is_real:
+            low, high = self._limits()
+            rates[index] = 0.0
+            now = np.where(basis.inside, self.w, self.s)
+            blocker, step = self._first((np.where(rates > 0, high, low) - now) / rates, rates, errors)
+            if leaving:
+                dw[index] = 0.0
+            else:
+                across = abs((problem.lower if side > 0 else problem.upper)[index] - self.w[index])
+                if across <= step and across < np.inf:
+                    self._move(dw, ds, across, index)
+                    return None
+            if blocker is None:
+                dw[basis.members[~self._are_real(basis.members, dw, errors)]] = 0.0
+                return Ray(dw)
+            self._move(dw, ds, step, blocker)
+            inside[blocker] = not inside[blocker]
+        self.basis = Basis(problem, inside)
+        return None

@@ -1,0 +1,162 @@
+"""A programme as one symmetric system, and the checks that every outcome must pass.
+
+Minimise ½x'Qx + c'x subject to Cx ≤ d (the first k rows), Cx = d (the rest) and bounds on x.
+With multipliers λ, the unknowns are w = (x, λ), and
+
+    K = [Q C']    q = [ c]    s = [gradient of the Lagrangian] = ±(Kw + q).
+        [C 0 ]        [−d]        [slack, d − Cx             ]
+
+An inequality's multiplier has the lower bound 0, and an equality's has none. The KKT conditions
+are then the same for each unknown: s = 0 between its bounds, s ≥ 0 on its lower bound, and
+s ≤ 0 on its upper bound.
+
+Each violation is divided by |K||w| + |q|, the size of the terms that were summed to give it.
+That is the relative change in the data that would make w exact (Oettli and Prager). No choice
+of units for a variable, a row or the objective alters it, so a small row cannot hide beside a
+large one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices
+
+NOISE = 1e-14
+"""A relative change in the data that means nothing: Excel keeps 15 digits."""
+TOLERANCE = 1e-11
+"""The largest KKT error of an answer."""
+MARGIN = 1e-13
+"""The least relative amount by which a problem is called infeasible or unbounded."""
+
+TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    quadratic: Array
+    rows: Array
+    inequalities: int
+    offset: Array
+    """q."""
+    lower: Array
+    """The bounds of w: those of x, then those of λ."""
+    upper: Array
+
+    @classmethod
+    def of(
+        cls,
+        quadratic: Array,
+        linear: Array,
+        rows: Array,
+        right: Array,
+        inequalities: int,
+        lower: Array | float = -np.inf,
+        upper: Array | float = np.inf,
+    ) -> "Problem":
+        n = len(linear)
+        low, high = np.empty((2, n + len(right)))
+        low[:n], low[n : n + inequalities], low[n + inequalities :] = lower, 0.0, -np.inf
+        high[:n], high[n:] = upper, np.inf
+        return cls(quadratic, rows, inequalities, np.concatenate((linear, -right)), low, high)
+
+    @property
+    def variables(self) -> int:
+        return len(self.quadratic)
+
+    @property
+    def linear(self) -> Array:
+        return self.offset[: self.variables]
+
+    @property
+    def right(self) -> Array:
+        return -self.offset[self.variables :]
+
+    @cached_property
+    def _absolute(self) -> tuple[Array, Array]:
+        return np.abs(self.quadratic), np.abs(self.rows)
+
+    def origin(self) -> Array:
+        """The w nearest to zero within its bounds."""
+        return self.clip(np.zeros(len(self.offset)))
+
+    def clip(self, w: Array) -> Array:
+        return np.minimum(np.maximum(w, self.lower), self.upper)
+
+    def product(self, w: Array) -> Array:
+        """Kw."""
+        return _product(self.quadratic, self.rows, w)
+
+    def magnitude(self, w: Array) -> Array:
+        """|K||w|."""
+        return _product(*self._absolute, np.abs(w))
+
+    def signed(self, residual: Array) -> Array:
+        """s, from Kw + q."""
+        n = self.variables
+        return np.concatenate((residual[:n], -residual[n:]))
+
+    def block(self, first: Indices, second: Indices) -> Array:
+        """The rows `first` and columns `second` of K, both in rising order."""
+        n = self.variables
+        i, j = first.searchsorted(n), second.searchsorted(n)
+        block = np.zeros((len(first), len(second)))
+        block[:i, :j] = part(self.quadratic, first[:i], second[:j])
+        block[i:, :j] = part(self.rows, first[i:] - n, second[:j])
+        block[:i, j:] = part(self.rows, second[j:] - n, first[:i]).T
+        return block
+
+    def errors(self, w: Array) -> Array:
+        """The relative KKT error of each unknown, for a w within its bounds."""
+        s = self.signed(self.product(w) + self.offset)
+        violation = np.maximum(s * (w > self.lower), -s * (w < self.upper))
+        errors: Array = violation / (self.magnitude(w) + np.abs(self.offset) + TINY)
+        return errors
+
+    def refutation(self, multipliers: Array) -> Array | None:
+        """Check Farkas's proof that no x is feasible, and return the weights g of its bounds.
+
+        Any feasible x has g'x ≤ λ'd, where g = C'λ. So there is none if the least g'x within
+        the bounds is greater.
+        """
+        n = self.variables
+        w = np.concatenate((np.zeros(n), multipliers))
+        if (multipliers < self.lower[n:]).any():
+            return None
+        weights, sizes = self.product(w)[:n], self.magnitude(w)[:n]
+        weights[np.abs(weights) <= MARGIN * sizes] = 0.0
+        corner = np.where(weights > 0, self.lower[:n], np.where(weights < 0, self.upper[:n], 0.0))
+        if np.isinf(corner).any():
+            return None
+        size = sizes @ np.abs(corner) + np.abs(multipliers) @ np.abs(self.right)
+        return weights if weights @ corner - multipliers @ self.right > MARGIN * size else None
+
+    def escapes(self, direction: Array) -> bool:
+        """Whether every constraint allows x to move forever in this direction."""
+        n, k = self.variables, self.inequalities
+        drift = self.rows @ direction
+        drift[k:] = np.abs(drift[k:])
+        return bool(
+            np.isinf(self.upper[:n][direction > 0]).all()
+            and np.isinf(self.lower[:n][direction < 0]).all()
+            and (drift <= MARGIN * (self._absolute[1] @ np.abs(direction))).all()
+        )
+
+    def curvature(self, direction: Array) -> float:
+        """v'Qv over |v|'|Q||v|."""
+        size = np.abs(direction)
+        bend = direction @ self.quadratic @ direction
+        return float(bend / (size @ self._absolute[0] @ size + TINY))
+
+
+def part(matrix: Array, rows: Indices, columns: Indices) -> Array:
+    """The submatrix at rising indices, which is the matrix itself where they are all there."""
+    if len(rows) < len(matrix):
+        matrix = matrix.take(rows, 0)
+    return matrix.take(columns, 1) if len(columns) < matrix.shape[1] else matrix
+
+
+def _product(quadratic: Array, rows: Array, w: Array) -> Array:
+    x = w[: len(quadratic)]
+    return np.concatenate((quadratic.dot(x) + w[len(quadratic) :].dot(rows), rows.dot(x)))
