@@ -1,0 +1,181 @@
+"""What the `model` argument means: a name, or a typed formula."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from xlfit.core import limits
+from xlfit.core.errors import InputError
+from xlfit.core.fitting.named import NAMED_MODELS
+from xlfit.core.fitting.result import Observations
+from xlfit.core.formula import Binary, Expression, Name, Unary, names, parse, shorten, walk
+
+_WORDS = re.compile(r"[\w\s\-–]+")
+
+
+@dataclass(frozen=True)
+class PolynomialModel:
+    degree: int
+
+    @property
+    def name(self) -> str:
+        return f"poly{self.degree}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"c{power}" for power in range(self.degree + 1))
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    columns: int = 1
+
+    @property
+    def name(self) -> str:
+        return "linear"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"b{column}" for column in range(self.columns + 1))
+
+
+@dataclass(frozen=True)
+class FormulaModel:
+    name: str
+    """A key of `NAMED_MODELS`, or else the formula as typed."""
+    names: tuple[str, ...]
+    """The parameters, in order of first appearance."""
+    expression: Expression
+    variables: tuple[str, ...]
+    """One for each column of x, whether or not the formula uses it."""
+    is_linear: bool
+    """In all of its parameters at once."""
+
+
+Model = PolynomialModel | LinearModel | FormulaModel
+
+
+@lru_cache(maxsize=256)
+def resolve_model(text: str, columns: int) -> Model:
+    """The model that a name or a formula stands for, given the number of columns of x."""
+    text = text.strip()
+    key = re.sub(r"[\s_\-–]+", "-", text.lower())
+    if key == "linear":
+        return LinearModel(columns)
+    polynomial = re.fullmatch(r"poly([0-9]{1,9})", key)
+    if not polynomial and key not in NAMED_MODELS:
+        return _typed_model(text, columns)
+    if columns != 1:
+        raise InputError(
+            f"The model {key} takes one column of x, not {columns}: "
+            "use linear, or a formula in x1, x2 and so on."
+        )
+    if polynomial:
+        limits.DEGREE.check(int(polynomial[1]))
+        return PolynomialModel(int(polynomial[1]))
+    return _formula_model(key, parse(NAMED_MODELS[key].formula, ["x"], model=True), ("x",))
+
+
+def suitable_models(data: Observations) -> tuple[str, ...]:
+    """The named models that are defined at every x, and leave enough rows to be ranked by AICc."""
+    if data.x.shape[1] > 1:
+        return ("linear",)
+    least = data.x.min()
+    defined = {"any": True, "nonnegative": least >= 0, "positive": least > 0}
+    most = min(len(np.unique(data.x)), len(data.y) - 3)
+    curves = ["poly2", "poly3", *(key for key, m in NAMED_MODELS.items() if defined[m.domain])]
+    return ("linear", *(key for key in curves if len(resolve_model(key, 1).names) <= most))
+
+
+def linear_parameters(expression: Expression, parameters: Collection[str]) -> tuple[str, ...]:
+    """A largest set of the parameters in which the expression is linear, all at once."""
+    inside: dict[Expression, frozenset[str]] = {}
+    curved: set[str] = set()
+    multiplied: set[tuple[str, str]] = set()
+    for node in walk(expression):
+        if isinstance(node, Binary):
+            left, right = inside[node.left], inside[node.right]
+            inside[node] = left | right
+            if node.operator in ("*", "*0"):
+                multiplied.update(product(left, right), product(right, left))
+            elif node.operator in ("/", "^"):
+                curved |= right if node.operator == "/" else inside[node]
+        elif isinstance(node, Unary):
+            inside[node] = inside[node.operand]
+            if node.function != "neg":
+                curved |= inside[node]
+        else:
+            is_parameter = isinstance(node, Name) and node.name in parameters
+            inside[node] = frozenset(names(node) if is_parameter else ())
+    single = [name for name in parameters if name not in curved and (name, name) not in multiplied]
+    best: list[str] = []
+    for first in single:
+        chosen = [first]
+        for name in single:
+            if name != first and all((name, other) not in multiplied for other in chosen):
+                chosen.append(name)
+        best = max(best, chosen, key=len)
+        if len(best) == len(single):
+            break
+    return tuple(name for name in parameters if name in best)
+
+
+def _typed_model(text: str, columns: int) -> FormulaModel:
+    if not text:
+        raise InputError("The model is empty: give a name such as poly2, or a formula in x.")
+    if _WORDS.fullmatch(text) and not re.search(r"\b(\d*|\w\d*)x\d*\b", text, re.IGNORECASE):
+        raise _unknown_name(text)
+    variables = ("x",) if columns == 1 else tuple(f"x{column + 1}" for column in range(columns))
+    expression = parse(text, variables, model=True)
+    if columns == 1 and "x" not in names(expression):
+        variables = ("x1",)
+        expression = parse(text, variables, model=True)
+    used = names(expression)
+    wanted = "x" if columns == 1 else f"x1 to x{columns}"
+    if variables != ("x",):
+        for name in used:
+            if name not in variables and re.fullmatch(r"x([1-9][0-9]*)?", name.lower()):
+                have = "one column" if columns == 1 else f"{columns} columns"
+                raise InputError(f"The model uses {name}, but x has {have}: write {wanted}.")
+    if set(variables).isdisjoint(used):
+        raise InputError(
+            f'The model "{shorten(text, 60)}" does not depend on x: '
+            f"write {wanted} for the data, or use poly0 for a constant."
+        )
+    return _formula_model(text, expression, variables)
+
+
+def _formula_model(name: str, expression: Expression, variables: tuple[str, ...]) -> FormulaModel:
+    parameters = tuple(each for each in names(expression) if each not in variables)
+    if not parameters:
+        raise InputError(
+            f'The model "{shorten(name, 60)}" has nothing to fit: '
+            "name at least one parameter, as in a*x."
+        )
+    is_linear = linear_parameters(expression, parameters) == parameters
+    if not is_linear:
+        limits.NONLINEAR_PARAMETERS.check(len(parameters))
+    return FormulaModel(name, parameters, expression, variables, is_linear)
+
+
+def _unknown_name(text: str) -> InputError:
+    from difflib import get_close_matches
+
+    word = text.lower()[:60]
+    degree = re.search(r"[0-9]+", word)
+    polynomial = f"poly{degree[0] if degree and 'pol' in word else 2}"
+    known = {key: key for key in ("linear", polynomial, *NAMED_MODELS)}
+    known |= {
+        "quadratic": "poly2", "cubic": "poly3", "quartic": "poly4", "polynomial": polynomial,
+        "constant": "poly0", "exp": "exponential", "log": "logarithmic", "sigmoid": "logistic",
+        "normal": "gaussian", "hill": "4pl", "dose-response": "4pl", "mm": "michaelis-menten",
+    }  # fmt: skip
+    nearest = known[get_close_matches(word, known, n=1, cutoff=0)[0]]
+    return InputError(
+        f'"{shorten(text, 40)}" is neither a model\'s name nor a formula in x; '
+        f"did you mean {nearest}?"
+    )
