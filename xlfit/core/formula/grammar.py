@@ -110,7 +110,8 @@ class Parser:
         function = head.text.lower() if head else ""
         if primes and function != "f":
             raise error_at(self.text, opener.start, "expected f before the prime, as in f'(0)")
-        if head is None or (function == "pi" and len(inside) > 1):
+        is_factor = function in self.model_variables or (function == "pi" and len(inside) > 1)
+        if head is None or is_factor:
             return _Atom(self._separated(inside, ())[0][0], opener.start, end)
         before.pop()
         if function == "pi":
@@ -145,7 +146,7 @@ class Parser:
     def _curve_value(self, head: _Item, primes: int, arguments: list[Expression]) -> Name:
         point = () if names(*arguments) else tuple(map(constant_value, arguments))
         if len(point) != self.curve_columns or not all(map(math.isfinite, point)):
-            wanted = "a number, as in f(30)"
+            wanted = "a number, as in f(30); for all x, use a shape such as nonnegative"
             if self.curve_columns > 1:
                 wanted = f"{self.curve_columns} numbers, one for each column of x"
             raise error_at(self.text, head.start, f"expected f to be given {wanted}")
@@ -177,6 +178,7 @@ class Parser:
         return node
 
     def _product(self) -> Expression:
+        start = self._items[-1].start
         node, last = self._factor()
         divisor = None
         while True:
@@ -187,34 +189,35 @@ class Parser:
             elif not _implies_product(last, item):
                 return node
             elif divisor:
-                raise self._ambiguous_product("/", divisor.start, last.end, item)
+                raise self._ambiguous_product(start, divisor.start, last.end)
             factor, last = self._factor()
             node = Binary("/" if divisor else "*", node, factor)
 
     def _factor(self) -> tuple[Expression, _Item]:
         """A signed power, and the last item in it."""
         negative = self._signs()
+        start = self._items[-1].start
         node, last = self._atom()
         if _raises(self._items[-1]):
             mark = self._items.pop()
             if isinstance(mark, Token) and mark.kind == "raised":
                 node, last = Binary("^", node, Number(read_number(self.text, mark))), mark
             else:
-                node, last = self._power(node)
+                node, last = self._power(node, start)
             if _raises(self._items[-1]):
                 problem = "a power of a power is ambiguous: write a^(b^c) or (a^b)^c"
                 raise error_at(self.text, self._items[-1].start, problem)
         return negate(node) if negative else node, last
 
-    def _power(self, base: Expression) -> tuple[Expression, _Item]:
-        start = self._items[-1].start
+    def _power(self, base: Expression, start: int) -> tuple[Expression, _Item]:
+        middle = self._items[-1].start
         negative = self._signs()
         exponent, last = self._atom()
         if last.kind != "group" and _implies_product(last, self._items[-1]):
             # Everyone reads x^2y as x²·y, but e^2x and 10^-3x are often meant as one power.
             held = {name.lower() for name in names(base)} - {"e"}
             if negative or not (held & self.model_variables if self.model_variables else held):
-                raise self._ambiguous_product("^", start, last.end, self._items[-1])
+                raise self._ambiguous_product(start, middle, last.end)
         return Binary("^", base, negate(exponent) if negative else exponent), last
 
     def _signs(self) -> bool:
@@ -244,9 +247,11 @@ class Parser:
         found = f'"{self._typed(item)}"' if item.end > item.start else "the end"
         return error_at(self.text, item.start, f"expected {wanted} but found {found}")
 
-    def _ambiguous_product(self, symbol: str, start: int, end: int, item: _Item) -> InputError:
-        first, second = shorten(self.text[start:end], 16), self._typed(item)
-        ways = f"{symbol}({first}*{second}) or {symbol}{first}*{second}"
+    def _ambiguous_product(self, start: int, middle: int, end: int) -> InputError:
+        """For 1/2x, `1/` runs from start to middle, `2` from there to end, and `x` is next."""
+        item = self._items[-1]
+        head, first = shorten(self.text[start:middle], 16), shorten(self.text[middle:end], 16)
+        ways = f"{head}({first}*{self._typed(item)}) or ({head}{first})*{self._typed(item)}"
         return error_at(self.text, item.start, f"the missing * is ambiguous: write {ways}")
 
     def _not_a_function(self, head: _Item) -> InputError:
@@ -267,6 +272,6 @@ def _raises(item: _Item) -> bool:
 
 def _implies_product(last: _Item, item: _Item) -> bool:
     """2x, 2(x+1), (x+1)(x−1), x²y and πr do. Two names in a row may be one with a stray space."""
-    if last.kind == "name" and "pi" not in (last.text.lower(), item.text.lower()):
-        return False
+    if last.kind == item.kind == "name":
+        return "pi" in (last.text.lower(), item.text.lower())
     return item.kind in ("name", "group")
