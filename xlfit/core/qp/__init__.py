@@ -1,6 +1,7 @@
 """Convex quadratic and linear programmes, solved and then checked."""
 
 from xlfit.core.qp.failures import Constraint, InfeasibleError, NonconvexError, UnboundedError
+from xlfit.core.qp.frontier import Portfolio, efficient_frontier
 from xlfit.core.qp.result import ConstraintGroup, QPResult
 from xlfit.core.qp.solve import solve_qp
 
@@ -9,7 +10,9 @@ __all__ = [
     "ConstraintGroup",
     "InfeasibleError",
     "NonconvexError",
+    "Portfolio",
     "QPResult",
     "UnboundedError",
+    "efficient_frontier",
     "solve_qp",
 ]

@@ -28,29 +28,56 @@ class Optimum(NamedTuple):
     solution: Solution
 
     @property
-    def point(self) -> Array:
-        """w, in the caller's units."""
-        return self.solution.point * self.scaled.units
+    def x(self) -> Array:
+        """In the caller's units."""
+        n = self.scaled.problem.variables
+        return self.solution.point[:n] * self.scaled.units[:n] + 0.0
 
 
 def find_optimum(problem: Problem, shape: Shape) -> Optimum:
     """A checked minimum, or the error that says why there is none."""
+    try:
+        return _first_proved(problem, shape)
+    except NoAnswerError:
+        cleaned = problem.without_residue()
+        if cleaned is problem:
+            raise
+    return _first_proved(cleaned, shape)
+
+
+def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None:
+    """The minimum for other right-hand sides, if it can be reached from this one."""
+    scaled, (point, basis) = optimum
+    n = scaled.problem.variables
+    problem = scaled.problem.with_right(right * scaled.units[n:] * scaled.cost)
+    outcome = exchange(problem, basis, point, 6) or follow(problem, basis.inside, point, NOISE)
+    if not isinstance(outcome, Solution):
+        return None
+    return _accepted(scaled._replace(problem=problem), outcome, shape)
+
+
+def _first_proved(problem: Problem, shape: Shape) -> Optimum:
     for scaled, guess, rounds, persist in _starts(problem, shape):
-        solution = guess and (
-            _by_exchange(scaled.problem, guess, rounds, shape)
-            or (persist and _by_path(scaled, guess, shape))
-        )
-        if solution:
-            optimum = Optimum(scaled, solution)
-            if not np.isfinite(optimum.point).all():
-                break
-            if shape is Shape.ROUNDED:
-                convexity.refuse_saddle(scaled.problem, solution.point)
-            return optimum
+        if guess is None:
+            continue
+        solution = _by_exchange(scaled.problem, guess, rounds)
+        if solution is None and persist:
+            solution = _by_path(scaled, guess, shape)
+        if solution is not None:
+            return _accepted(scaled, solution, shape)
     raise NoAnswerError(
         "No answer passed the optimality check; remove constraints that nearly repeat each"
         " other, and variables that nearly depend on others."
     )
+
+
+def _accepted(scaled: Scaled, solution: Solution, shape: Shape) -> Optimum:
+    if shape is Shape.ROUNDED:
+        convexity.refuse_saddle(scaled.problem, solution.point)
+    optimum = Optimum(scaled, solution)
+    if not np.isfinite(optimum.x).all():
+        raise NoAnswerError("The answer is too large for a cell; rescale the variables.")
+    return optimum
 
 
 def _starts(problem: Problem, shape: Shape) -> Iterator[tuple[Scaled, Guess | None, int, bool]]:
@@ -77,7 +104,7 @@ def _starts(problem: Problem, shape: Shape) -> Iterator[tuple[Scaled, Guess | No
     yield unscaled, search.origin_guess(problem), 0, True
 
 
-def _by_exchange(problem: Problem, guess: Guess, rounds: int, shape: Shape) -> Solution | None:
+def _by_exchange(problem: Problem, guess: Guess, rounds: int) -> Solution | None:
     n = problem.variables
     if not rounds or np.count_nonzero(guess.inside[n:]) > np.count_nonzero(guess.inside[:n]):
         return None
@@ -94,7 +121,7 @@ def _by_path(scaled: Scaled, guess: Guess, shape: Shape) -> Solution | None:
     if np.count_nonzero(surplus) > _SURPLUS:
         surplus &= np.abs(guess.point) > 1e3
     start = np.where(surplus, problem.origin(), guess.point)
-    for noise in (NOISE, 30 * NOISE):
+    for noise in (NOISE, 2 * MARGIN):
         outcome = follow(problem, inside, start, noise)
         if not isinstance(outcome, Ray):
             return outcome
@@ -137,4 +164,4 @@ def nearest_feasible(problem: Problem) -> Array:
     """The feasible x of least norm. Raises InfeasibleError if there is none."""
     n = problem.variables
     offset = np.concatenate((np.zeros(n), problem.offset[n:]))
-    return find_optimum(replace(problem, quadratic=np.eye(n), offset=offset), Shape.DEFINITE).point[:n]
+    return find_optimum(replace(problem, quadratic=np.eye(n), offset=offset), Shape.DEFINITE).x

@@ -134,7 +134,9 @@ class _Path:
         if dw[blocker]:
             self.w[blocker] = (problem.upper if dw[blocker] > 0 else problem.lower)[blocker]
         elif self.basis.inside[blocker]:
-            nearer = self.w[blocker] - problem.lower[blocker] < problem.upper[blocker] - self.w[blocker]
+            nearer = (
+                self.w[blocker] - problem.lower[blocker] < problem.upper[blocker] - self.w[blocker]
+            )
             self.w[blocker] = (problem.lower if nearer else problem.upper)[blocker]
         s = self.s + step * ds
         s[blocker] = 0.0
@@ -159,7 +161,9 @@ class _Path:
             low, high = self._limits()
             rates[index] = 0.0
             now = np.where(basis.inside, self.w, self.s)
-            blocker, step = self._first((np.where(rates > 0, high, low) - now) / rates, rates, errors)
+            blocker, step = self._first(
+                (np.where(rates > 0, high, low) - now) / rates, rates, errors
+            )
             if leaving:
                 dw[index] = 0.0
             else:

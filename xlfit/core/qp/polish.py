@@ -25,11 +25,17 @@ def polish(problem: Problem, basis: Basis, w: Array, carefully: bool = False) ->
         tidy = w.copy()
         tidy[noise] = np.choose(np.abs(marks - w[noise]).argmin(axis=0), marks)
         tidy = problem.clip(tidy)
-    if problem.errors(tidy).max() <= 10 * NOISE and (not carefully or _is_stable(problem, basis, w)):
+    if problem.errors(tidy).max() <= 10 * NOISE and (
+        not carefully or _is_stable(problem, basis, w)
+    ):
         return problem.clip(tidy)
     if not (carefully and _is_stable(problem, basis, w)):
         return None
-    for point in (_rebalanced(problem, tidy), problem.clip(w), _rebalanced(problem, problem.clip(w))):
+    for point in (
+        _rebalanced(problem, tidy),
+        problem.clip(w),
+        _rebalanced(problem, problem.clip(w)),
+    ):
         if problem.errors(point).max() <= TOLERANCE:
             return point
     return None

@@ -16,7 +16,7 @@ of units for a variable, a row or the objective alters it, so a small row cannot
 large one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,7 +27,7 @@ NOISE = 1e-14
 """A relative change in the data that means nothing: Excel keeps 15 digits."""
 TOLERANCE = 1e-11
 """The largest KKT error of an answer."""
-MARGIN = 1e-13
+MARGIN = 1e-12
 """The least relative amount by which a problem is called infeasible or unbounded."""
 
 TINY = 1e-300
@@ -76,6 +76,24 @@ class Problem:
     @cached_property
     def _absolute(self) -> tuple[Array, Array]:
         return np.abs(self.quadratic), np.abs(self.rows)
+
+    def with_right(self, right: Array) -> "Problem":
+        changed = replace(self, offset=np.concatenate((self.linear, -right)))
+        vars(changed)["_absolute"] = self._absolute
+        return changed
+
+    def without_residue(self) -> "Problem":
+        """With 0 for each right-hand side such as 0.1 + 0.2 − 0.3, if there is any.
+
+        That is one which is tiny both in itself and beside the other limits on x.
+        """
+        n = self.variables
+        right = np.abs(self.right)
+        reach = right / (self._absolute[1].max(axis=1) + TINY)
+        sizes = np.abs(np.concatenate((reach, self.lower[:n], self.upper[:n])))
+        largest = sizes[sizes < 1e15].max(initial=0.0)
+        residue = (right > 0) & (right < 1e-11) & (reach < 1e-12 * largest)
+        return self.with_right(np.where(residue, 0.0, self.right)) if residue.any() else self
 
     def origin(self) -> Array:
         """The w nearest to zero within its bounds."""

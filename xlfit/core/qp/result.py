@@ -64,7 +64,7 @@ class QPResult:
         scaled_x = optimum.solution.point[: problem.variables]
         value = scaled_x.dot(problem.quadratic.dot(scaled_x) / 2 + problem.linear)
         objective = float(-value if maximize else value) / optimum.scaled.cost + 0.0
-        x = optimum.point[: problem.variables] + 0.0
+        x = optimum.x
         x.flags.writeable = False
         return cls(x, objective, maximize, shape is Shape.ROUNDED, optimum)
 

@@ -43,8 +43,11 @@ def balanced(problem: Problem) -> Scaled:
     n = problem.variables
     table = np.vstack((problem.rows, problem.linear))
     bounds = np.abs(np.stack((problem.lower[:n], problem.upper[:n])))
-    data = (table, np.append(problem.right, 0.0), np.abs(problem.quadratic.diagonal()), bounds)
-    logs = [np.log2(np.abs(d), out=np.zeros(d.shape), where=np.isfinite(d) & (d != 0)) for d in data]
+    right = np.append(problem.without_residue().right, 0.0)
+    data = (table, right, np.abs(problem.quadratic.diagonal()), bounds)
+    logs = [
+        np.log2(np.abs(d), out=np.zeros(d.shape), where=np.isfinite(d) & (d != 0)) for d in data
+    ]
     present = [(np.isfinite(d) & (d != 0)).astype(float) for d in data]
     present[2] *= np.count_nonzero(problem.quadratic, axis=0)
     present[3] *= 0.1

@@ -110,7 +110,10 @@ def _ranges(values: Array, moves: Array, signs: Array) -> tuple[Array, Array]:
     ranges = np.stack((values, values))
     if size == 1:
         steps = room / walls[:, 0]
-        ends = steps[walls[:, 0] < 0].max(initial=-np.inf), steps[walls[:, 0] > 0].min(initial=np.inf)
+        ends = (
+            steps[walls[:, 0] < 0].max(initial=-np.inf),
+            steps[walls[:, 0] > 0].min(initial=np.inf),
+        )
         ranges[:, moving] += np.sort(np.outer(ends, moves[moving, 0]), axis=0)
     elif np.count_nonzero(moving) * (10_000 + size * (size + len(walls))) > _RANGING_WORK:
         ranges[:, moving] = np.nan
@@ -126,7 +129,7 @@ def _ranges(values: Array, moves: Array, signs: Array) -> tuple[Array, Array]:
 
 def _least(programme: Problem) -> float:
     try:
-        y = find_optimum(programme, Shape.SEMIDEFINITE).point[: programme.variables]
+        y = find_optimum(programme, Shape.SEMIDEFINITE).x
     except UnboundedError:
         return -np.inf
     except NoAnswerError:

@@ -30,6 +30,8 @@ def solve_qp(
     (all kinds of NoAnswerError) where there is no optimum.
     """
     with np.errstate(all="ignore"):
-        problem = read_problem(quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper, maximize)
+        problem = read_problem(
+            quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper, maximize
+        )
         shape = classify(problem)
         return QPResult.of(find_optimum(problem, shape), shape, maximize)

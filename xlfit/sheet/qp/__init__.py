@@ -1,0 +1,1 @@
+"""Cells to programmes, and their answers to tables."""
