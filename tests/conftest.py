@@ -1,8 +1,9 @@
-import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support import require
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -16,9 +17,5 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of reference data, which is read in place."""
-    if not DATA.is_dir():
-        reason = "the reference data is not in ../shared/data"
-        if os.environ.get("XLFIT_NO_SKIPS"):
-            pytest.fail(reason)
-        pytest.skip(reason)
+    require(DATA.is_dir(), "the reference data is not in ../shared/data")
     return DATA

@@ -1,6 +1,9 @@
 """Helpers for reading the grids that `xlfit.call` returns."""
 
 import math
+import os
+
+import pytest
 
 import xlfit
 from xlfit.sheet.registry import UNEXPECTED
@@ -26,3 +29,11 @@ def digits(found, right):
     errors = [abs(f - float(r)) / (abs(float(r)) or 1) for f, r in zip(found, right, strict=True)]
     assert all(math.isfinite(error) for error in errors), found
     return -math.log10(max(*errors, 1e-17))
+
+
+def require(condition, reason):
+    """Skip the test where something that it needs is absent. CI lets nothing skip."""
+    if not condition:
+        if os.environ.get("XLFIT_NO_SKIPS"):
+            pytest.fail(reason)
+        pytest.skip(reason)

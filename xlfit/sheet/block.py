@@ -62,8 +62,16 @@ class Block:
         reason = f"There is a {error.code} error in {self.where(position)}; fix that cell."
         return PropagatedError(error.code, reason)
 
+    def check_finite(self) -> None:
+        infinite = np.isinf(self.numbers)
+        if np.count_nonzero(infinite):
+            row, column = np.argwhere(infinite)[0]
+            raise InputError(f"There is an infinite number in {self.where((row, column))}.")
+
     def with_numerals(self) -> "Block":
         """The same cells, with each number that is stored as text turned to that number."""
+        if not self.others:
+            return self
         texts = {at: value for at, value in self.others.items() if isinstance(value, str)}
         among_commas = any("," in text and has_decimal_comma(text) for text in texts.values())
         found: dict[Position, float] = {}
@@ -215,9 +223,11 @@ def to_block(value: Any, name: str) -> Block | None:
     """Any argument as a block, or None where it is omitted or is one blank cell."""
     if value is None:
         return None
+    if isinstance(value, range):
+        value = list(value)
     if isinstance(value, Block):
-        block = replace(value, name=name)
-    elif isinstance(value, list | tuple | range):
+        block = Block(value.numbers, value.others, name)
+    elif isinstance(value, list | tuple):
         if len(value) and isinstance(value[0], list | tuple | np.ndarray):
             if not all(issubclass(k, list | tuple | np.ndarray) for k in set(map(type, value))):
                 raise InputError(f"{name} mixes rows with single values; pass rows only.")
@@ -236,9 +246,6 @@ def to_block(value: Any, name: str) -> Block | None:
     numbers = block.numbers
     if numbers.size == 0 or (numbers.size == 1 and block.cell(0, 0) in (None, "")):
         return None
-    if np.isinf(numbers).any():
-        row, column = np.argwhere(np.isinf(numbers))[0]
-        raise InputError(f"There is an infinite number in {block.where((row, column))}.")
     return block
 
 

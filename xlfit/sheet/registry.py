@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from xlfit.core.arrays import Array
-from xlfit.core.errors import InputError, XlfitError
+from xlfit.core.errors import InputError, NoAnswerError, XlfitError
 from xlfit.sheet import functions as function_modules
 from xlfit.sheet.block import Block, to_block
 from xlfit.sheet.options import Option, asks_to_explain, nearest, read_options
@@ -33,6 +33,8 @@ class Argument:
     name: str
     help: str
     optional: bool
+    unbounded: bool = False
+    """A Python caller's infinity means something here, as in a bound."""
 
 
 @dataclass(frozen=True)
@@ -71,19 +73,23 @@ def worksheet_function(
     example: Example,
     options: Sequence[Option] = (),
     labelled: bool = False,
+    unbounded: Sequence[str] = (),
 ) -> Callable[[Body], Body]:
     """Declare the worksheet function that is named as the body is, in capitals.
 
     The docstring's first paragraph is the summary, and the rest goes to the reference.
     `arguments` has the help of each parameter. One annotated `Block` is required, and one
-    annotated `Block | None` is optional. The last is `options: Options`.
+    annotated `Block | None` is optional. The last is `options: Options`. Infinite numbers are
+    refused, except in the arguments named in `unbounded`.
     """
 
     def declare(body: Body) -> Body:
         summary, _, details = (inspect.getdoc(body) or "").partition("\n\n")
         name = body.__name__.upper()
         declared = tuple(
-            Argument(key, arguments[key], optional=parameter.annotation not in (Block, "Block"))
+            Argument(
+                key, arguments[key], parameter.annotation not in (Block, "Block"), key in unbounded
+            )
             for key, parameter in inspect.signature(body).parameters.items()
         )
         _declared[name] = Function(
@@ -113,26 +119,33 @@ def call(name: str, *arguments: Any) -> Grid:
     if function is None:
         suggestion = nearest(name, functions())
         return [[CellError("#NAME?", f"There is no function {name}; did you mean {suggestion}?")]]
-    explain = False
+    given = None
     try:
         count = len(function.arguments)
         if len(arguments) > count:
             raise InputError(f"There are too many arguments for {function.signature}.")
-        given = to_block(arguments[-1], "options") if len(arguments) == count else None
-        explain = asks_to_explain(given)
+        if len(arguments) == count:
+            given = to_block(arguments[-1], "options")
         blocks = _read_arguments(function, arguments)
+        options = read_options(given, function.options)
         with np.errstate(all="ignore"):
-            grid = _to_grid(function.body(*blocks, read_options(given, function.options)))
+            grid = _to_grid(function.body(*blocks, options))
     except XlfitError as error:
-        failure = error_cell(error)
+        return refusal(function, error, given)
     except MemoryError:
-        failure = CellError("#NUM!", "There is not enough memory; make the problem smaller.")
+        reason = "There is not enough memory; make the problem smaller."
+        return refusal(function, NoAnswerError(reason), given)
     except Exception as error:
         # A traceback would reach Excel as text, which IFERROR does not see.
-        failure = CellError("#VALUE!", f"{UNEXPECTED} ({error!r}); please report this.")
-    else:
-        return [[_explained(cell) for cell in row] for row in grid] if explain else grid
-    if explain:
+        reason = f"{UNEXPECTED} ({error!r}); please report this."
+        return refusal(function, XlfitError(reason), given)
+    return [list(map(_explained, row)) for row in grid] if options.flag("explain") else grid
+
+
+def refusal(function: Function, error: XlfitError, options: Block | None) -> Grid:
+    """The cells that a failure of this function fills."""
+    failure = error_cell(error)
+    if asks_to_explain(options):
         return [[_explained(failure)]]
     return [[failure], [_explained(failure)]] if function.labelled else [[failure]]
 
@@ -143,6 +156,8 @@ def _read_arguments(function: Function, arguments: Sequence[Any]) -> list[Block 
         block = to_block(arguments[index], argument.name) if index < len(arguments) else None
         if block is None and not argument.optional:
             raise InputError(f"{argument.name} is empty, and {function.name} needs it.")
+        if block is not None and not argument.unbounded:
+            block.check_finite()
         blocks.append(block)
     return blocks
 

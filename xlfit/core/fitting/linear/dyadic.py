@@ -1,0 +1,96 @@
+"""Exact changes of basis, from the scaled columns of a `Design` to those that users see.
+
+Every double is an integer times a power of two, so shifting x needs only integer arithmetic.
+A result is integers with an exponent each, and is rounded once, at the end.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.core.fitting.linear.moments import Design, Scale
+
+
+class Dyadic(NamedTuple):
+    """Entry k is integers[k]·2^exponents[k]. An entry may be a vector of integers."""
+
+    integers: list[Any]
+    exponents: list[int]
+
+    def rounded(self, exponent: int = 0) -> list[float]:
+        """The nearest doubles to these numbers times 2^exponent; infinite on overflow."""
+        return [to_float(n, e + exponent) for n, e in zip(*self, strict=True)]
+
+    def rounded_rows(self, exponent: int = 0) -> Array:
+        rows = zip(*self, strict=True)
+        return np.array([[to_float(n, e + exponent) for n in row] for row, e in rows])
+
+
+def to_float(integer: int, exponent: int) -> float:
+    try:
+        return integer / (1 << -exponent) if exponent < 0 else float(integer << exponent)
+    except OverflowError:
+        return math.inf if integer > 0 else -math.inf
+
+
+def _scaled_points(points: Sequence[float], scales: Sequence[Scale]) -> tuple[list[int], int]:
+    """Each point's t, as an integer, and the binary places that they share."""
+    exact = []
+    for point, scale in zip(points, scales, strict=True):
+        (a, b), (c, d) = point.as_integer_ratio(), scale.centre.as_integer_ratio()
+        exact.append((a * d - c * b, (b * d).bit_length() - 1 + scale.exponent))
+    shared = max([0, *(places for _, places in exact)])
+    return [integer << shared - places for integer, places in exact], shared
+
+
+def rebase(design: Design, scaled: Sequence[Any], points: Sequence[float]) -> Dyadic:
+    """A combination of the scaled columns, as a combination of columns measured from points.
+
+    A polynomial's new columns are 1, (x − p₀), (x − p₀)(x − p₁)…, which are plain powers where
+    the points are all one origin. Otherwise they are 1 and each xⱼ − pⱼ.
+    """
+    degree = design.degree
+    if degree is None:
+        nodes, places = _scaled_points(points, design.xs)
+        constant = scaled[0] << places
+        for slope, node in zip(scaled[1:], nodes, strict=True):
+            constant = constant + slope * node
+        return Dyadic([constant, *scaled[1:]], [-places, *(-s.exponent for s in design.xs)])
+    nodes, places = _scaled_points(points, design.xs * degree)
+    terms = [scaled[k] << design.boosts[k] + places * (degree - k) for k in range(degree + 1)]
+    # Synthetic division by each node in turn leaves one more coefficient behind.
+    for done, node in enumerate(nodes):
+        for k in range(degree - 1, done - 1, -1):
+            terms[k] = terms[k] + node * terms[k + 1]
+    unit = design.xs[0].exponent
+    return Dyadic(terms, [-places * (degree - k) - unit * k for k in range(degree + 1)])
+
+
+def units(design: Design) -> list[int]:
+    """The exponent of each coefficient's unit: y's scale over its column's."""
+    if design.degree is None:
+        return [design.y.exponent, *(design.y.exponent - s.exponent for s in design.xs)]
+    return [design.y.exponent - k * design.xs[0].exponent for k in range(design.size)]
+
+
+def shift_matrix(design: Design, origin: float) -> Array:
+    """`rebase` to one origin, in doubles and in `units`. It serves to carry error estimates."""
+    shifts = [(origin - scale.centre) * 2.0**-scale.exponent for scale in design.xs]
+    size = design.size
+    if design.degree is None:
+        matrix = np.eye(size)
+        matrix[0, 1:] = shifts
+        return matrix
+    powers = [1.0]
+    for _ in range(design.degree):
+        powers.append(powers[-1] * shifts[0])
+    return np.array(
+        [
+            [0.0] * j
+            + [(math.comb(k, j) << design.boosts[k]) * powers[k - j] for k in range(j, size)]
+            for j in range(size)
+        ]
+    )

@@ -1,0 +1,128 @@
+"""Vectors of fixed-point numbers of any precision, held in doubles so that BLAS can sum them.
+
+With R = 2²⁰ and depth L, a number v in [−1, 1] is L limbs a₀… and a tail τ:
+
+    v·R = a₀ + a₁/R + … + a_{L−1}/R^{L−1} + τ/R^{L−1}
+
+Limbs are whole numbers no larger than R, so a product of two has 40 bits, and a sum of up to
+8,192 such products is exact in any order. Only terms with a tail are rounded, which leaves
+about 20·L + 53 good bits. An array holds the limbs and then the tail on its second-last axis.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlfit.core.arrays import Array
+
+Integers = NDArray[np.object_]
+
+BITS = 20
+RADIX = float(1 << BITS)
+MOST_ROWS = 8000
+
+_GUARD_BITS = 48
+
+to_integers: Callable[[Array], Integers] = np.frompyfunc(int, 1, 1)  # type: ignore[assignment]
+
+
+def fraction_bits(depth: int) -> int:
+    """The binary places of the integers that `Sums` gives."""
+    return BITS * (depth + 1) + _GUARD_BITS
+
+
+def split(out: Array) -> None:
+    """Spread v·R, which is in the tail's place, over the limbs."""
+    tail = out[..., -1, :]
+    for level in range(out.shape[-2] - 1):
+        if level:
+            tail *= RADIX
+        tail -= np.rint(tail, out=out[..., level, :])
+
+
+def multiplier(number: Array) -> Array:
+    """A number b, laid out for `multiply`: its limbs, then what remains below each, over R."""
+    depth = len(number) - 1
+    out = np.empty((2 * depth + 1, number.shape[1]))
+    np.multiply(number, 1 / RADIX, out=out[: depth + 1])
+    for level in range(1, depth + 1):
+        remainder = np.add(out[depth - level], out[depth + level - 1], out=out[depth + level])
+        if level < depth:
+            remainder *= 1 / RADIX
+    return out
+
+
+def multiply(number: Array, by: Array, out: Array) -> None:
+    """Long multiplication by a `multiplier`. Products too small for a limb go to the tail."""
+    depth = len(number) - 1
+    tail = np.einsum("ln,ln->n", number, by[depth:], out=out[depth])
+    # Row s gathers the products of limbs i and s − i, exactly, in units of limb s.
+    sums = number[:depth] * by[0]
+    for level in range(1, depth):
+        sums[level:] += number[: depth - level] * by[level]
+    whole = out[0]
+    for level in range(depth - 1, -1, -1):
+        total = sums[level]
+        if level < depth - 1:
+            whole *= 1 / RADIX
+            total += whole
+        total -= np.rint(total, out=whole)
+        if level == depth - 1:
+            tail += total
+        else:
+            np.multiply(total, RADIX, out=out[level + 1])
+
+
+class Sums:
+    """Inner products of two sets of vectors, gathered a block of rows at a time."""
+
+    def __init__(self, left: int, right: int, depth: int) -> None:
+        self.depth = depth
+        self.shape = (2, left, depth + 1, right, depth + 1)
+        # Each block's sums are cut in two, so that adding more blocks stays exact.
+        self.parts = np.zeros((2, left * (depth + 1), right * (depth + 1)))
+
+    def add(self, left: Array, right: Array) -> None:
+        rows = left.shape[-1]
+        products = left.reshape(-1, rows) @ right.reshape(-1, rows).T
+        products *= 1 / RADIX
+        high = np.rint(products)
+        products -= high
+        self.parts[0] += high
+        self.parts[1] += products
+
+    def totals(self) -> Integers:
+        """The inner products, to `fraction_bits` places."""
+        _, left, _, right, _ = self.shape
+        terms = self.parts.reshape(self.shape).transpose(0, 2, 4, 1, 3).reshape(-1, left * right)
+        places = to_integers(_places(self.depth) @ terms)
+        total = places[0]
+        for place in places[1:-1]:
+            total = (total << BITS) + place
+        result: Integers = (total << BITS + _GUARD_BITS) + places[-1]
+        return result.reshape(left, right)
+
+    def rounding(self, rows: int, products: int) -> float:
+        """A generous estimate of the error in any total, where a term took so many products.
+
+        Roundings mostly cancel, as √rows. They add up where values repeat, and then so do the
+        tails, whose sums are at hand.
+        """
+        coherent = float(np.abs(self.parts[0].reshape(self.shape[1:])[:, 0, :, -1]).max())
+        scattered = (rows * (products + 1) * self.depth) ** 0.5
+        return float((4 * scattered + 32 * coherent) * 2.0 ** (-53 - BITS * self.depth))
+
+
+@cache
+def _places(depth: int) -> Array:
+    """The matrix that adds sums of limb products into `depth` exact places and a rounded one."""
+    matrix = np.zeros((depth + 1, 2, depth + 1, depth + 1))
+    for low, i, j in np.ndindex(matrix.shape[1:]):
+        place = min(i, depth - 1) + min(j, depth - 1) + low
+        if place < depth and not (low and depth in (i, j)):
+            matrix[place, low, i, j] = RADIX**low
+        else:
+            matrix[depth, low, i, j] = 2.0 ** (_GUARD_BITS + BITS * (depth - place + low))
+    return matrix.reshape(depth + 1, -1)

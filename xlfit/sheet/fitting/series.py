@@ -1,0 +1,138 @@
+"""Ranges of data, turned so that each observation is a row, and the headers above them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xlfit.core.errors import InputError, XlfitError
+from xlfit.sheet.block import Block, as_text, is_gap
+from xlfit.sheet.values import CellError
+
+
+class Series:
+    """A block seen with one observation to a row, whichever way it lies on the sheet."""
+
+    def __init__(self, block: Block, along_rows: bool) -> None:
+        self.typed = block
+        self.block = block.with_numerals()
+        self.along_rows = along_rows
+        self.numbers = self.block.numbers.T if along_rows else self.block.numbers
+        self.others = {self._turn(*at): value for at, value in self.block.others.items()}
+        self.length, self.width = self._turn(*block.shape)
+        self.has_gaps = bool(np.count_nonzero(np.isnan(self.numbers)))
+        self._faults: dict[int, XlfitError] | None = None
+
+    def _turn(self, row: int, column: int) -> tuple[int, int]:
+        return (column, row) if self.along_rows else (row, column)
+
+    def where(self, row: int, column: int) -> str:
+        return self.block.where(self._turn(row, column))
+
+    def first_number(self) -> int:
+        """The first row that holds a number, or the length."""
+        if not self.has_gaps:
+            return 0
+        filled = ~np.isnan(self.numbers).ravel()
+        first = int(filled.argmax())
+        return first // self.width if filled[first] else self.length
+
+    def end(self, least: int) -> int:
+        """One past the last row that is not blank, and at least `least`."""
+        if least == self.length:
+            return least
+        filled = np.flatnonzero(~np.isnan(self.numbers[least:]).all(axis=1))
+        marked = (row + 1 for (row, _), value in self.others.items() if value != "")
+        return max(least + int(filled[-1]) + 1 if len(filled) else least, *marked, 0)
+
+    def is_word(self, row: int, column: int) -> bool:
+        value = self.others.get((row, column))
+        return isinstance(value, str) and not is_gap(value)
+
+    def labels(self, row: int | None) -> tuple[str, ...]:
+        """What each column holds in the header's row, as it was typed."""
+        if row is None:
+            return ("",) * self.width
+        cells = (self.typed.cell(*self._turn(row, column)) for column in range(self.width))
+        return tuple(
+            "" if cell is None or isinstance(cell, CellError) else as_text(cell).strip()
+            for cell in cells
+        )
+
+    def faults(self, start: int) -> dict[int, XlfitError]:
+        """What is wrong in each faulty column, where the data starts at row `start`."""
+        if self._faults is None:
+            self._faults = {}
+            for (row, column), value in self.others.items():
+                position = self._turn(row, column)
+                if is_gap(value) or column in self._faults:
+                    continue
+                if isinstance(value, CellError):
+                    self._faults[column] = self.block.propagate(position, value)
+                elif row >= start:
+                    error = self.block.not_a_number(position)
+                    if row == start:
+                        error = InputError(f"{str(error)[:-1]}; for headers, add headers=TRUE.")
+                    self._faults[column] = error
+        return self._faults
+
+    def check(self, columns: range, start: int) -> None:
+        if self.others:
+            faults = self.faults(start)
+            for column in columns:
+                if column in faults:
+                    raise faults[column]
+
+
+def orient(ys: Block, xs: Block, weights: Block | None, by: str) -> list[Series]:
+    """y, x and any weights, paired by position. A single row or column may lie either way."""
+    along_rows = _runs_along_rows(ys, xs, by)
+    y = Series(ys, ys.shape[1] > 1 if min(ys.shape) == 1 else along_rows)
+    every = [y]
+    for block in (xs, weights):
+        if block is None:
+            continue
+        is_vector = min(block.shape) == 1 and y.length > 1
+        series = Series(block, block.shape[1] > 1 if is_vector else along_rows)
+        if series.length != y.length or (block is weights and series.width not in (1, y.width)):
+            raise InputError(
+                f"known_ys is {ys.size_text} but {block.name} is {block.size_text}; "
+                "they must have the same length."
+            )
+        every.append(series)
+    return every
+
+
+def _runs_along_rows(ys: Block, xs: Block, by: str) -> bool:
+    if by:
+        return by == "rows"
+    rows, columns = ys.shape
+    if rows == 1 or columns == 1:
+        return columns > 1
+    if min(xs.shape) == 1:
+        return xs.shape[0] == 1 if rows == columns else max(xs.shape) == columns
+    return xs.shape[0] != rows and xs.shape[1] == columns
+
+
+def find_header(every: Sequence[Series], numeric: bool) -> tuple[int, int | None]:
+    """The first row of data, and the row above it that holds labels, if any.
+
+    With `numeric`, a row that holds numbers is the header, unless a header of words is there.
+    """
+    if not numeric and not every[0].has_gaps:
+        return 0, None
+    start = min(series.first_number() for series in every)
+    ys = every[0]
+    worded = sorted(
+        {row for s in every for row, c in s.others if row < start and s.is_word(row, c)}
+    )
+    if numeric and start < ys.length:
+        mixed = any(s.is_word(start, c) for s in every for c in range(s.width))
+        if mixed or not any(all(ys.is_word(row, c) for c in range(ys.width)) for row in worded):
+            return start + 1, start
+
+    def fullness(row: int) -> int:
+        return sum(s.is_word(row, c) for s in every for c in range(s.width))
+
+    # Titles fill fewer cells than names do, and units, which come below, no more. Taking units
+    # for names would pool every column as replicates.
+    return start, max(worded, key=fullness, default=None)
