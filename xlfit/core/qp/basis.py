@@ -8,6 +8,8 @@ the data therefore moves it by at most ε|t|'(|K||w| + |q|). That bound, which n
 alters, is what tells a small number from the rounding error of a zero.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
@@ -23,30 +25,39 @@ class SingularBasisError(Exception):
 
 
 class Basis:
+    """Solved by LU, which takes any nonsingular K_SS."""
+
     def __init__(self, problem: Problem, inside: Mask) -> None:
         self.inside = inside
         self.members = inside.nonzero()[0]
-        self.matrix = problem.block(self.members, self.members)
         if len(self.members):
-            *self._factors, singular = lapack.dgetrf(self.matrix.T)
-            if singular:
-                raise SingularBasisError
+            self._factorise(problem)
 
     def solve(self, right: Array) -> Array:
-        solution: Array = lapack.dgetrs(*self._factors, right)[0] if right.size else right
+        return self._substitute(right) if right.size else right
+
+    def _factorise(self, problem: Problem) -> None:
+        matrix = problem.block(self.members, self.members)
+        *self._factors, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
+        if singular:
+            raise SingularBasisError
+
+    def _substitute(self, right: Array) -> Array:
+        solution: Array = lapack.dgetrs(*self._factors, right)[0]
         return solution
 
-    def is_well_conditioned(self) -> bool:
-        """For a scaled problem, where the norm of K_SS is about 1."""
-        return not len(self.members) or bool(lapack.dgecon(self._factors[0], 1.0)[0] > 1e-9)
+    def growth(self) -> float:
+        """About the norm of K_SS⁻¹, which for a scaled problem is its condition number."""
+        return float(np.abs(self.solve(probe(len(self.members)))).max(initial=0.0))
 
-    def complete(self, problem: Problem, held: Array, offset: Array) -> Array:
-        """The w that agrees with `held` outside the basis, and has Kw + offset = 0 inside it."""
+    def complete(self, problem: Problem, held: Array, offset: Array, passes: int = 2) -> Array:
+        """The w that agrees with `held` outside the basis, and has Kw + offset = 0 inside it.
+
+        A second pass makes the error small in each equation, and not only in the largest.
+        """
         w = np.where(self.inside, 0.0, held)
-        right = -(problem.product(w) + offset if w.any() else offset)[self.members]
-        solution = self.solve(right)
-        # One refinement makes the error small in each equation, and not only in the largest.
-        w[self.members] = solution + self.solve(right - self.matrix.dot(solution))
+        for _ in range(passes):
+            w[self.members] -= self.solve((problem.product(w) + offset)[self.members])
         return w
 
     def reach(self, problem: Problem, indices: Indices, errors: Array) -> Array:
@@ -57,6 +68,45 @@ class Basis:
         right[self.members.searchsorted(indices[inside]), inside.nonzero()[0]] = 1.0
         reach: Array = errors[self.members] @ np.abs(self.solve(right))
         return reach + np.where(inside, 0.0, errors[indices])
+
+
+class DefiniteBasis(Basis):
+    """Solved by Cholesky factors of Q and of CQ⁻¹C', in under half the time."""
+
+    def _factorise(self, problem: Problem) -> None:
+        count = self.members.searchsorted(problem.variables)
+        free, rows = self.members[:count], self.members[count:] - problem.variables
+        if len(rows) > count:
+            raise SingularBasisError
+        q = part(problem.quadratic, free, free)
+        self._root = _cholesky(q, overwrite=q is not problem.quadratic)
+        self._rows = part(problem.rows, rows, free)
+        if len(rows):
+            self._response = lapack.dpotrs(self._root, self._rows.T, lower=True)[0]
+            self._row_root = _cholesky(self._rows.dot(self._response), overwrite=True)
+
+    def _substitute(self, right: Array) -> Array:
+        count = len(self._root)
+        x: Array = lapack.dpotrs(self._root, right[:count], lower=True)[0]
+        if count == len(right):
+            return x
+        excess = self._rows.dot(x) - right[count:]
+        multipliers = lapack.dpotrs(self._row_root, excess, lower=True)[0]
+        return np.concatenate((x - self._response.dot(multipliers), multipliers))
+
+
+def _cholesky(matrix: Array, overwrite: bool) -> Array:
+    root: Array
+    root, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=overwrite)
+    if failed:
+        raise SingularBasisError
+    return root
+
+
+@lru_cache(maxsize=64)
+def probe(size: int) -> Array:
+    """Numbers within ±1 that have no pattern for a null vector to be orthogonal to."""
+    return np.cos(np.arange(1.0, size + 1) ** 2)
 
 
 def nonsingular_part(problem: Problem, guess: Guess, all_equalities: bool) -> Mask:

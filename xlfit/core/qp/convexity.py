@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import eigh, lapack, lstsq, null_space
 
 from xlfit.core.arrays import Array, Mask
+from xlfit.core.qp.basis import probe
 from xlfit.core.qp.failures import NonconvexError, listed
 from xlfit.core.qp.problem import NOISE, TINY, Problem, part
 from xlfit.core.qp.scaling import balanced
@@ -34,10 +35,11 @@ class Shape(Enum):
 def classify(problem: Problem) -> Shape:
     """How the objective is convex. Raises NonconvexError if it is not."""
     q, n = problem.quadratic, problem.variables
-    factor, failed = lapack.dpotrf(q.T, clean=False)
+    factor, failed = lapack.dpotrf(q.T, lower=True, clean=False)
     if not failed:
-        clear = (factor.diagonal() ** 2 > 1e-10 * q.diagonal()).all()
-        return Shape.DEFINITE if clear else Shape.SEMIDEFINITE
+        root = np.sqrt(q.diagonal())
+        growth = np.abs(root * lapack.dpotrs(factor, root * probe(n), lower=True)[0]).max()
+        return Shape.DEFINITE if growth < 1e10 else Shape.SEMIDEFINITE
     used = np.flatnonzero(q.any(axis=0))
     if _is_definite(part(q, used, used), 10 * NOISE * np.sqrt(n) * q.diagonal()[used]):
         return Shape.SEMIDEFINITE

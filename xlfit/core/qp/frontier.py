@@ -23,9 +23,6 @@ from xlfit.core.qp.failures import InfeasibleError, NonconvexError, UnboundedErr
 from xlfit.core.qp.optimum import Optimum, find_optimum, move_optimum
 from xlfit.core.qp.problem import NOISE, Problem
 
-_NO_BOUND = 1e20
-"""Solver's users write 1E+30 for no bound."""
-
 
 @dataclass(frozen=True, eq=False)
 class Portfolio:
@@ -77,7 +74,6 @@ def _read_market(
         raise InputError(f"returns has {len(means)} values, but {size}; make the sizes agree.")
     inputs.require_filled(means, "returns")
     low, high = inputs.read_bounds(lower, upper, n, size)
-    low[low <= -_NO_BOUND], high[high >= _NO_BOUND] = -np.inf, np.inf
     for name, bounds, sign in (("lower", low, 1), ("upper", high, -1)):
         if sign * (bounds.sum() - 1) > NOISE * np.abs(bounds).sum():
             raise InfeasibleError(

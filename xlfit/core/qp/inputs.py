@@ -11,6 +11,8 @@ from xlfit.core.qp.problem import Problem
 
 # Single precision, or a last printed digit, is rounding. A typing mistake is far larger.
 _ASYMMETRY = 1e-6
+# What Solver's users write for no bound.
+_NO_BOUND = 1e30
 
 
 def read_problem(
@@ -137,10 +139,7 @@ def read_bounds(
     lower: ArrayLike | None, upper: ArrayLike | None, n: int, size: str
 ) -> tuple[Array, Array]:
     low, high = np.full(n, -np.inf), np.full(n, np.inf)
-    for name, value, bound, tighten in (
-        ("lower", lower, low, np.fmax),
-        ("upper", upper, high, np.fmin),
-    ):
+    for name, value, bound, sign in (("lower", lower, low, -1.0), ("upper", upper, high, 1.0)):
         if value is None:
             continue
         given = read_vector(value, name)
@@ -148,9 +147,9 @@ def read_bounds(
             raise InputError(
                 f"{name} has {len(given)} values, but {size}; give one number, or one for each."
             )
-        if (given == -bound[0]).any():
-            raise InputError(f"{name} holds {-bound[0]}, which no number can meet; correct it.")
-        tighten(bound, given, out=bound)
+        if (given == -sign * np.inf).any():
+            raise InputError(f"{name} holds {-sign * np.inf}, which no x can meet; correct it.")
+        np.copyto(bound, given, where=sign * given < _NO_BOUND)
     if (low > high).any():
         # Bounds such as 0.1 + 0.2 and 0.3 look equal in a cell, and are meant to be.
         crossed = low - high > 1e-15 * np.abs(low)

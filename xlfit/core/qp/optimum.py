@@ -1,6 +1,7 @@
 """The order in which scalings, solvers and pivoting are tried, until one outcome is proved."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 from xlfit.core.arrays import Array
 from xlfit.core.errors import NoAnswerError
 from xlfit.core.qp import convexity, scaling, search
-from xlfit.core.qp.basis import Basis, SingularBasisError, nonsingular_part
+from xlfit.core.qp.basis import Basis, DefiniteBasis, SingularBasisError, nonsingular_part
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.failures import Constraint, InfeasibleError, UnboundedError
-from xlfit.core.qp.pivoting import Ray, Solution, exchange, follow
+from xlfit.core.qp.pivoting import Budget, Ray, Solution, exchange, follow
+from xlfit.core.qp.polish import salvage
 from xlfit.core.qp.problem import MARGIN, NOISE, Problem
 from xlfit.core.qp.scaling import Scaled
 from xlfit.core.qp.search import Guess
@@ -21,6 +23,7 @@ _SMALL = 200
 """Variables up to which daqp is asked before piqp."""
 _SURPLUS = 100
 """Unknowns that pivoting will push to their bounds, so that a tie ends at a corner."""
+_INDEFINITE = (Shape.ON_EQUALITIES, Shape.ROUNDED)
 
 
 class Optimum(NamedTuple):
@@ -36,6 +39,36 @@ class Optimum(NamedTuple):
 
 def find_optimum(problem: Problem, shape: Shape) -> Optimum:
     """A checked minimum, or the error that says why there is none."""
+    optimum = _forgiving_residue(problem, shape)
+    if optimum.scaled.problem.dwarfs_limits(optimum.solution.point):
+        nearest_feasible(problem)
+    return optimum
+
+
+def nearest_feasible(problem: Problem) -> Array:
+    """The feasible x of least norm. Raises InfeasibleError if there is none."""
+    n = problem.variables
+    offset = np.concatenate((np.zeros(n), problem.offset[n:]))
+    least_norm = replace(problem, quadratic=np.eye(n), offset=offset)
+    return _forgiving_residue(least_norm, Shape.DEFINITE).x
+
+
+def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None:
+    """The minimum for other right-hand sides, if it can be reached from this one."""
+    scaled, (point, basis) = optimum
+    if basis is None:
+        return None
+    n = scaled.problem.variables
+    problem = scaled.problem.with_right(right * scaled.units[n:] * scaled.cost)
+    outcome = exchange(problem, basis, point, 8) or follow(
+        problem, basis.inside, point, NOISE, Budget(2e9)
+    )
+    if not isinstance(outcome, Solution):
+        return None
+    return _accepted(scaled._replace(problem=problem), outcome, shape)
+
+
+def _forgiving_residue(problem: Problem, shape: Shape) -> Optimum:
     try:
         return _first_proved(problem, shape)
     except NoAnswerError:
@@ -45,26 +78,13 @@ def find_optimum(problem: Problem, shape: Shape) -> Optimum:
     return _first_proved(cleaned, shape)
 
 
-def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None:
-    """The minimum for other right-hand sides, if it can be reached from this one."""
-    scaled, (point, basis) = optimum
-    n = scaled.problem.variables
-    problem = scaled.problem.with_right(right * scaled.units[n:] * scaled.cost)
-    outcome = exchange(problem, basis, point, 6) or follow(problem, basis.inside, point, NOISE)
-    if not isinstance(outcome, Solution):
-        return None
-    return _accepted(scaled._replace(problem=problem), outcome, shape)
-
-
 def _first_proved(problem: Problem, shape: Shape) -> Optimum:
-    for scaled, guess, rounds, persist in _starts(problem, shape):
-        if guess is None:
-            continue
-        solution = _by_exchange(scaled.problem, guess, rounds)
-        if solution is None and persist:
-            solution = _by_path(scaled, guess, shape)
+    budget = Budget(1e12)
+    for scaled, solution in _attempts(problem, shape, budget):
         if solution is not None:
             return _accepted(scaled, solution, shape)
+        if budget.left <= 0:
+            break
     raise NoAnswerError(
         "No answer passed the optimality check; remove constraints that nearly repeat each"
         " other, and variables that nearly depend on others."
@@ -80,60 +100,67 @@ def _accepted(scaled: Scaled, solution: Solution, shape: Shape) -> Optimum:
     return optimum
 
 
-def _starts(problem: Problem, shape: Shape) -> Iterator[tuple[Scaled, Guess | None, int, bool]]:
-    """Guesses, cheapest first, with the rounds of exchange and whether a path is worth following."""
+def _attempts(
+    problem: Problem, shape: Shape, budget: Budget
+) -> Iterator[tuple[Scaled, Solution | None]]:
+    """Cheapest first."""
+
+    def finish(scaled: Scaled, guess: Guess | None) -> tuple[Scaled, Solution | None]:
+        if guess is None:
+            return scaled, None
+        quick = _by_exchange(scaled.problem, guess, Basis, 2)
+        return scaled, quick or _by_path(scaled, guess, shape, budget)
+
     n = problem.variables
     if shape is Shape.DEFINITE:
         scaled = scaling.by_diagonal(problem)
         # A few factorisations cost less than a solver's hundreds of single steps.
         if n > 60 and len(problem.rows) < n / 2:
-            yield scaled, search.origin_guess(scaled.problem), 25, False
+            start = search.origin_guess(scaled.problem)
+            yield scaled, _by_exchange(scaled.problem, start, DefiniteBasis, 25)
         if n <= _SMALL:
-            yield scaled, search.active_set_guess(scaled.problem), 2, True
+            yield finish(scaled, search.active_set_guess(scaled.problem))
     scaled = scaling.balanced(problem)
-    convex = scaled.problem
-    if shape in (Shape.ON_EQUALITIES, Shape.ROUNDED):
-        convex = convexity.convexified(convex)
+    convex = convexity.convexified(scaled.problem) if shape in _INDEFINITE else scaled.problem
     if n <= _SMALL:
-        yield scaled, search.active_set_guess(convex), 1, True
-    yield scaled, search.interior_point_guess(convex), 1, True
-    yield scaled, search.origin_guess(convex), 0, True
+        yield finish(scaled, search.active_set_guess(convex))
+    interior = search.interior_point_guess(convex)
+    yield finish(scaled, interior)
+    yield finish(scaled, search.origin_guess(convex))
     unscaled = Scaled(problem, np.ones(len(problem.offset)), 1.0)
-    if convex is scaled.problem:
-        yield unscaled, search.interior_point_guess(problem), 0, True
-    yield unscaled, search.origin_guess(problem), 0, True
+    yield unscaled, _by_path(unscaled, search.origin_guess(problem), shape, budget)
+    if interior is not None and (point := salvage(scaled.problem, interior.point)) is not None:
+        yield scaled, Solution(point, None)
 
 
-def _by_exchange(problem: Problem, guess: Guess, rounds: int) -> Solution | None:
+def _by_exchange(problem: Problem, guess: Guess, kind: type[Basis], rounds: int) -> Solution | None:
     n = problem.variables
-    if not rounds or np.count_nonzero(guess.inside[n:]) > np.count_nonzero(guess.inside[:n]):
-        return None
-    try:
-        return exchange(problem, Basis(problem, guess.inside), guess.point, rounds)
-    except SingularBasisError:
-        return None
+    if np.count_nonzero(guess.inside[n:]) <= np.count_nonzero(guess.inside[:n]):
+        with suppress(SingularBasisError):
+            return exchange(problem, kind(problem, guess.inside), guess.point, rounds)
+    return None
 
 
-def _by_path(scaled: Scaled, guess: Guess, shape: Shape) -> Solution | None:
+def _by_path(scaled: Scaled, guess: Guess, shape: Shape, budget: Budget) -> Solution | None:
     problem = scaled.problem
-    inside = nonsingular_part(problem, guess, shape in (Shape.ON_EQUALITIES, Shape.ROUNDED))
+    inside = nonsingular_part(problem, guess, all_equalities=shape in _INDEFINITE)
     surplus = guess.inside & ~inside
     if np.count_nonzero(surplus) > _SURPLUS:
         surplus &= np.abs(guess.point) > 1e3
     start = np.where(surplus, problem.origin(), guess.point)
+    # A ray that proves nothing comes of a violation between noise and the margin of a proof.
     for noise in (NOISE, 2 * MARGIN):
-        outcome = follow(problem, inside, start, noise)
+        outcome = follow(problem, inside, start, noise, budget)
         if not isinstance(outcome, Ray):
             return outcome
-        _raise_if_proved(scaled, outcome.direction)
+        for ray in outcome.directions:
+            _raise_if_infeasible(problem, ray[problem.variables :])
+            _raise_if_unbounded(scaled, ray[: problem.variables])
     return None
 
 
-def _raise_if_proved(scaled: Scaled, ray: Array) -> None:
-    problem = scaled.problem
-    n, k = problem.variables, problem.inequalities
-    direction, multipliers = ray[:n], ray[n:]
-    weights = problem.refutation(multipliers)
+def _raise_if_infeasible(problem: Problem, multipliers: Array) -> None:
+    weights, k = problem.refutation(multipliers), problem.inequalities
     if weights is not None:
         rows = [
             Constraint("inequality", i) if i < k else Constraint("equality", i - k)
@@ -144,6 +171,10 @@ def _raise_if_proved(scaled: Scaled, ray: Array) -> None:
             for j in np.flatnonzero(weights).tolist()
         ]
         raise InfeasibleError.among(rows + bounds)
+
+
+def _raise_if_unbounded(scaled: Scaled, direction: Array) -> None:
+    problem = scaled.problem
     if not (direction.any() and problem.escapes(direction)):
         return
     curvature = problem.curvature(direction)
@@ -156,12 +187,5 @@ def _raise_if_proved(scaled: Scaled, ray: Array) -> None:
     slope = (problem.linear + problem.quadratic @ x) @ direction
     size = (np.abs(problem.linear) + np.abs(problem.quadratic) @ np.abs(x)) @ np.abs(direction)
     if slope < -MARGIN * size:
-        direction = direction * scaled.units[:n]
+        direction = direction * scaled.units[: problem.variables]
         raise UnboundedError.along((direction / np.abs(direction).max()).tolist())
-
-
-def nearest_feasible(problem: Problem) -> Array:
-    """The feasible x of least norm. Raises InfeasibleError if there is none."""
-    n = problem.variables
-    offset = np.concatenate((np.zeros(n), problem.offset[n:]))
-    return find_optimum(replace(problem, quadratic=np.eye(n), offset=offset), Shape.DEFINITE).x

@@ -12,51 +12,61 @@ constraints conflict, or its x that the objective has no floor. The nudges are r
 and with them cycles, do not arise.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.qp.basis import Basis, SingularBasisError
-from xlfit.core.qp.polish import polish
-from xlfit.core.qp.problem import NOISE, TINY, Problem
+from xlfit.core.qp.polish import polish, polish_quickly
+from xlfit.core.qp.problem import NOISE, Problem
 
-_WORK = 4e11
-"""The arithmetic that one path may cost, in multiplications."""
+
+@dataclass
+class Budget:
+    """The arithmetic that pivoting may still spend. A clock would make the answer vary."""
+
+    left: float
 
 
 class Solution(NamedTuple):
     point: Array
-    basis: Basis
+    basis: Basis | None
 
 
 class Ray(NamedTuple):
-    direction: Array
+    directions: tuple[Array, Array]
+    """With 0 for all that may be noise, and for only what surely is."""
 
 
 def exchange(problem: Problem, basis: Basis, held: Array, rounds: int) -> Solution | None:
     """The solution, if a few rounds reach one that is well conditioned and not degenerate."""
-    for _ in range(rounds):
-        w = basis.complete(problem, held, problem.offset)
-        s = problem.signed(problem.product(w) + problem.offset)
-        held = problem.clip(w)
+    for remaining in reversed(range(rounds)):
+        w = basis.complete(problem, held, problem.offset, passes=1)
+        residual = problem.product(w) + problem.offset
+        s, held = problem.signed(residual), problem.clip(w)
         small = 1e-13 * np.abs(w).max()
         pushed = ((s > small) & (w > problem.lower)) | ((s < -small) & (w < problem.upper))
-        wrong = np.where(basis.inside, held != w, pushed)
+        wrong = np.where(basis.inside, np.abs(held - w) > small, pushed)
         if not wrong.any():
-            point = polish(problem, basis, w) if basis.is_well_conditioned() else None
+            w[basis.members] -= basis.solve(residual[basis.members])
+            point = polish_quickly(problem, basis, w)
             return None if point is None else Solution(point, basis)
-        try:
-            basis = Basis(problem, basis.inside ^ wrong)
-        except SingularBasisError:
-            break
+        if remaining:
+            try:
+                basis = type(basis)(problem, basis.inside ^ wrong)
+            except SingularBasisError:
+                break
     return None
 
 
-def follow(problem: Problem, inside: Mask, start: Array, noise: float) -> Solution | Ray | None:
+def follow(
+    problem: Problem, inside: Mask, start: Array, noise: float, budget: Budget
+) -> Solution | Ray | None:
     """The end of the path from `start`, where a violation within `noise` counts as none."""
     try:
-        return _Path(problem, inside, start).follow(noise)
+        return _Path(problem, inside, start).follow(noise, budget)
     except SingularBasisError:
         return None
 
@@ -75,8 +85,8 @@ class _Path:
         side = (self.w == lower).astype(float) - (self.w == upper)
         self.s = side * np.maximum(np.abs(s), random) * (1 + random * 1e6)
 
-    def follow(self, noise: float) -> Solution | Ray | None:
-        problem, work = self.problem, 0.0
+    def follow(self, noise: float, budget: Budget) -> Solution | Ray | None:
+        problem = self.problem
         for _ in range(100 + 20 * len(self.w)):
             basis = self.basis
             w = basis.complete(problem, self.w, problem.offset)
@@ -86,12 +96,12 @@ class _Path:
             beyond = goal - np.clip(goal, low, high)
             index, fraction = self._first(1 - beyond / (goal - now), beyond, errors)
             if index is None:
-                point = polish(problem, basis, w, carefully=True)
+                point = polish(problem, basis, w)
                 return None if point is None else Solution(point, basis)
             self._move(w - self.w, s - self.s, fraction, index)
             ray = self._pivot(index, np.sign(beyond[index]))
-            work += len(basis.members) ** 3 / 3 + 50 * len(w) * problem.variables
-            if ray is not None or work > _WORK:
+            budget.left -= len(basis.members) ** 3 + 150 * len(w) * problem.variables + 1e7
+            if ray is not None or budget.left <= 0:
                 return ray
         return None
 
@@ -125,7 +135,7 @@ class _Path:
         reach, rising = np.zeros(len(amounts)), np.sort(indices)
         if len(indices):
             reach[rising] = self.basis.reach(self.problem, rising, errors)
-        return np.abs(amounts[indices]) > reach[indices] + TINY
+        return np.abs(amounts[indices]) > reach[indices] + 1e-26 * np.abs(amounts).max()
 
     def _move(self, dw: Array, ds: Array, step: float, blocker: int) -> None:
         """Step along, and land the blocker exactly on its limit."""
@@ -172,8 +182,9 @@ class _Path:
                     self._move(dw, ds, across, index)
                     return None
             if blocker is None:
+                faint = np.where(np.abs(dw) > NOISE * np.abs(dw).max(), dw, 0.0)
                 dw[basis.members[~self._are_real(basis.members, dw, errors)]] = 0.0
-                return Ray(dw)
+                return Ray((dw, faint))
             self._move(dw, ds, step, blocker)
             inside[blocker] = not inside[blocker]
         self.basis = Basis(problem, inside)

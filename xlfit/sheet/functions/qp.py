@@ -24,6 +24,7 @@ _PROGRAMME = {
     "upper": "The greatest value of each variable, or one number for all. A blank is no bound.",
     "options": 'Such as "maximize=TRUE".',
 }
+_BOUNDS = ("lower", "upper")
 _MAXIMIZE = Option("maximize", "flag", "TRUE maximises the objective.")
 _PRODUCT_MIX = (None, [3, 5], [[1, 0], [0, 2], [3, 2]], [4, 12, 18], None, None, 0, None)
 
@@ -37,6 +38,7 @@ def _solve(programme: Programme, options: Options) -> "QPResult":
 @worksheet_function(
     arguments=_PROGRAMME,
     options=[_MAXIMIZE],
+    unbounded=_BOUNDS,
     example=Example(([[2, 0], [0, 2]], [-2, -6], [[1, 1]], 3), [[0.5], [2.5]]),
 )
 def qp_solve(
@@ -62,6 +64,7 @@ def qp_solve(
 @worksheet_function(
     arguments=_PROGRAMME,
     options=[_MAXIMIZE],
+    unbounded=_BOUNDS,
     labelled=True,
     example=Example(
         (*_PRODUCT_MIX, "maximize=TRUE"),
@@ -103,6 +106,7 @@ def qp_report(
         "options": 'Such as "points=50".',
     },
     options=[Option("points", "whole", "How many portfolios, where there are no targets: 25.")],
+    unbounded=_BOUNDS,
     labelled=True,
     example=Example(
         ([[0.09, 0], [0, 0.16]], [0.05, 0.1], None, None, None, "points=2"),
