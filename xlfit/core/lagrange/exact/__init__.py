@@ -1,0 +1,1 @@
+"""Every real solution of a polynomial system, by exact algebra."""

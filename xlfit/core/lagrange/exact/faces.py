@@ -1,0 +1,214 @@
+"""The critical and singular points of a rational problem, one face at a time.
+
+On the face g₁ = … = gₖ = 0, multipliers exist or the constraints' gradients lose rank exactly
+where the rows ∇f, ∇g₁ … ∇gₖ are dependent. So both kinds of point solve one system in x alone:
+the constraints and that matrix's largest minors. A linear constraint's row is constant, and is
+removed by taking the other rows along the directions that it leaves free.
+
+To exclude the zeros of a polynomial h, add a variable t and the equation t·h = 1.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from math import lcm, log10
+from random import Random
+
+import numpy as np
+
+from xlfit.core.lagrange.budget import Budget, ExhaustedError
+from xlfit.core.lagrange.exact.groebner import Basis
+from xlfit.core.lagrange.exact.rational import ROUNDED_DIGITS, RationalProblem
+from xlfit.core.lagrange.exact.roots import real_solutions
+from xlfit.core.lagrange.exact.univariate import Quotient
+from xlfit.core.lagrange.polynomial import (
+    VARIABLES,
+    Polynomial,
+    balance,
+    combine,
+    derivative,
+    echelon,
+    exponents,
+    is_linear,
+    minors,
+    multiply,
+    primitive,
+)
+from xlfit.core.lagrange.precise import Vector
+from xlfit.core.lagrange.problem import Candidate, Face
+
+_SOLVED_DIGITS = 90
+_ZERO_DIGITS = 60
+_DEFLATIONS = 4
+
+
+class EndlessError(Exception):
+    """A system has infinitely many complex solutions."""
+
+    def __init__(self, dimension: int) -> None:
+        self.dimension = dimension
+
+
+@dataclass
+class Survey:
+    """What exact algebra could settle."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    turning: list[Candidate] = field(default_factory=list)
+    """Points of a singular curve or surface, among them those where f turns along it."""
+    unsettled: dict[Face, int | None] = field(default_factory=dict)
+    """Faces that need another method, with their number of complex solutions if it is known."""
+    visited_all: bool = True
+
+
+class Faces:
+    def __init__(self, rational: RationalProblem, budget: Budget) -> None:
+        self._rational, self._budget = rational, budget
+        self._size = rational.problem.size
+        self._digits = ROUNDED_DIGITS - 8 if rational.rounded else _ZERO_DIGITS
+        self._count: int | None = None
+
+    def survey(self) -> Survey:
+        problem, survey = self._rational.problem, Survey()
+        pending = deque([(problem.equalities, problem.inequalities)])
+        while pending:
+            face, others = pending.popleft()
+            try:
+                self._budget.spend(200 + 10 * self._size**2)
+            except ExhaustedError:
+                survey.visited_all = False
+                break
+            if self._visit(face, survey):
+                pending += (
+                    (tuple(sorted((*face, number))), others[place:])
+                    for place, number in enumerate(others, 1)
+                )
+        return survey
+
+    def _visit(self, face: Face, survey: Survey) -> bool:
+        """Solve one face, and say whether its own faces may hold further points."""
+        constraints = [self._rational.numerators[number] for number in face]
+        flats = echelon(filter(is_linear, constraints))
+        if 0 in flats:
+            return False
+        self._count = None
+        try:
+            system = constraints + self._dependence(face, flats, objective=True)
+            try:
+                solutions = self._solve(system)
+            except EndlessError:
+                if not self._rational.problem.restrictions:
+                    raise
+                solutions = self._solve(system, self._rational.problem.restrictions)
+        except ExhaustedError:
+            survey.unsettled[face] = self._count
+        except EndlessError:
+            survey.unsettled[face] = None
+            with suppress(ExhaustedError):
+                solutions = self._on_singular_set(constraints, face, flats)
+                survey.turning += (Candidate(tuple(x), face, self._digits) for x in solutions)
+        else:
+            survey.candidates += (Candidate(tuple(x), face, self._digits) for x in solutions)
+            return len(face) < self._size
+        return True
+
+    def _dependence(
+        self, face: Face, flats: dict[int, Polynomial], objective: bool
+    ) -> list[Polynomial]:
+        """Polynomials that vanish where the gradients are dependent."""
+        rational = self._rational
+        curved = [number for number in face if not is_linear(rational.numerators[number])]
+        if len(flats) + len(curved) < len(face):
+            return []
+        unit = lcm(*(row[lead] for lead, row in flats.items()))
+        directions = [
+            [
+                -flats[v].get(free, 0) * unit // flats[v][v] if v in flats else unit * (v == free)
+                for v in VARIABLES[: self._size]
+            ]
+            for free in VARIABLES[: self._size]
+            if free not in flats
+        ]
+        rows = [
+            [combine(direction, rational.gradients[number]) for direction in directions]
+            for number in curved + [0] * objective
+        ]
+        return minors(rows, self._budget)
+
+    def _on_singular_set(
+        self, constraints: list[Polynomial], face: Face, flats: dict[int, Polynomial]
+    ) -> list[Vector]:
+        """The singular points if they are few, and otherwise those where f turns among them.
+
+        A set of codimension c is cut out locally by c random sums of its equations. Where it is
+        multiple, their gradients vanish, and each round of minors lowers the multiplicity.
+        """
+        system = constraints + self._dependence(face, flats, objective=False)
+        random = Random(0)
+        for _ in range(_DEFLATIONS):
+            try:
+                return self._solve(system)
+            except EndlessError as endless:
+                sums = [
+                    combine([random.randint(1, 99) for _ in system], system)
+                    for _ in range(self._size - endless.dimension)
+                ]
+                rows = [[derivative(each, slot) for slot in range(self._size)] for each in sums]
+                turning = minors([*rows, self._rational.gradients[0]], self._budget)
+                if not turning:
+                    break
+                system = system + turning
+        return []
+
+    def _solve(self, system: list[Polynomial], excluded: Sequence[int] = ()) -> list[Vector]:
+        """The real solutions, away from the poles and from the zeros of the `excluded`."""
+        rational, budget = self._rational, self._budget
+        system = [primitive(each) for each in (*system, *rational.roots) if each]
+        size = rooted = self._size + len(rational.roots)
+        avoided = [rational.numerators[number] for number in excluded]
+        avoided += [] if rational.poles is None else [rational.poles]
+        if all(map(is_linear, system)):
+            rows = echelon(system)
+            if 0 in rows:
+                return []
+            if len(rows) == size:
+                return [[Decimal(-rows[v].get(0, 0)) / rows[v][v] for v in VARIABLES[:size]]]
+        if avoided:
+            product = {VARIABLES[size]: 1}
+            for polynomial in avoided:
+                product = multiply(product, polynomial, budget)
+            system, size = [*system, product | {0: -1}], size + 1
+        shifts, system = _rescaled(system, size)
+        basis = Basis(system, size, budget)
+        if (dimension := basis.dimension) < 0:
+            return []
+        if dimension:
+            raise EndlessError(dimension)
+        quotient = Quotient(basis, rooted, budget)
+        self._count = None if rational.roots else quotient.count
+        return [
+            [value.scaleb(shift) for value, shift in zip(x[: self._size], shifts, strict=False)]
+            for x in real_solutions(quotient.lift(), _SOLVED_DIGITS, budget)
+            if all(root > 0 for root in x[self._size :])
+        ]
+
+
+def _rescaled(system: list[Polynomial], size: int) -> tuple[list[int], list[Polynomial]]:
+    """Powers of ten for the variables, if they shorten the coefficients, and the new system."""
+
+    def length(polynomials: list[Polynomial]) -> int:
+        return sum(max(map(int.bit_length, each.values())) for each in polynomials)
+
+    if length(system) > 12 * len(system):
+        logs = [{m: log10(abs(value)) for m, value in each.items()} for each in system]
+        shifts: list[int] = np.rint(balance(logs, size)).astype(int).tolist()
+        scaled = []
+        for each in system:
+            powers = {m: sum(map(int.__mul__, exponents(m), shifts)) for m in each}
+            least = min(powers.values())
+            scaled.append(primitive({m: each[m] * 10 ** (powers[m] - least) for m in each}))
+        if length(scaled) < length(system):
+            return shifts, scaled
+    return [0] * size, system

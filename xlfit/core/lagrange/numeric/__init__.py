@@ -1,0 +1,1 @@
+"""Searching by Newton's method, where exact algebra does not reach."""

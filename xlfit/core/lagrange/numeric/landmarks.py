@@ -1,0 +1,140 @@
+"""Where to look, as read from the formulas themselves.
+
+A part of the form a·x + b, such as the (x − 1000)/5 in a bell curve, puts a feature at x = −b/a
+with a width near 1/|a|. Under LN, SQRT or a fractional power, or as an inequality, it also bounds
+x. Starts are drawn about these landmarks, and over many scales in case they mislead.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.formula import Binary, Expression, Name, Unary, compile_expressions, operands, walk
+from xlfit.core.lagrange.precise import GROWING, PERIODIC
+from xlfit.core.lagrange.problem import Problem
+
+
+class _Line(NamedTuple):
+    """slope·x + offset, in the variable of one slot."""
+
+    slot: int
+    slope: float
+    offset: float
+
+
+class Landmarks:
+    def __init__(self, problem: Problem) -> None:
+        size = problem.size
+        self._constants = {node: float(v) for node, v in problem.precise_values.constants.items()}
+        self._lines = {Name(name): _Line(slot, 1, 0) for slot, name in enumerate(problem.variables)}
+        self._features: list[set[tuple[float, float]]] = [{(0.0, 1.0)} for _ in range(size)]
+        self.domain = np.array([[-np.inf] * size, [np.inf] * size])
+        """The lowest and highest value of each variable at which the functions are defined."""
+        nodes = walk(*problem.functions)
+        for node in nodes:
+            self._read(node)
+        self._bounds = self.domain.copy()
+        for function, side in zip(problem.functions, problem.sides, strict=True):
+            if line := self._lines.get(function):
+                self._mark(line)
+                self._bound(self._bounds, line, -side)
+        sizes = {abs(value) for value in self._constants.values() if 1e-100 < abs(value) < 1e100}
+        self._sizes = np.log10(sorted({1.0, *sizes}))
+        calls = [n for n in nodes if isinstance(n, Unary | Binary) and n not in self._constants]
+        self._angles, self._rates = (
+            compile_expressions(
+                [n.operand for n in calls if isinstance(n, Unary) and n.function in functions],
+                problem.variables,
+            )
+            for functions in (PERIODIC, GROWING)
+        )
+
+    def angle(self, x: Array) -> Array:
+        """The largest argument of a periodic function."""
+        return np.abs(self._angles.stacked(*x.T)).max(axis=0, initial=0)
+
+    def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
+        """Starts, and their widths. The first are at the scale that the formulas suggest."""
+        shape = count, len(self._features)
+        features = [np.array(sorted(each)) for each in self._features]
+        centres, widths = np.array(
+            [each[random.integers(len(each), size=count)] for each in features]
+        ).T
+        style = np.arange(count)[:, None] * 10 // count
+        typed = random.choice(self._sizes, shape) * random.choice([1, 1, -1, 0.5], shape)
+        decades = np.select(
+            [style < 4, style < 6, style < 8, style < 9],
+            [
+                random.normal(0.1, 0.3, (count, 1)) + np.zeros(shape),
+                random.uniform(-4, 8, (count, 1)) + random.normal(0, 0.5, shape),
+                np.where(random.random((count, 1)) < 0.5, typed, typed[:, :1]),
+                random.uniform(-3, 4, shape),
+            ],
+            random.uniform(-12, 12, shape),
+        )
+        widths = widths * 10**decades
+        offsets = widths * random.normal(size=shape)
+        x = centres + np.where(random.random((count, 1)) < 0.25, np.abs(offsets), offsets)
+        low, high = self._bounds
+        x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
+        between = low + (high - low) * random.random(shape)
+        x = np.where(np.isfinite(between) & ((x < low) | (x > high) | (style < 3)), between, x)
+        return x, np.minimum(widths, np.where(high > low, high - low, np.inf))
+
+    def is_saturated(self, x: Array) -> Mask:
+        """Where an exponential has so flattened that every point looks critical."""
+        return np.asarray(np.abs(self._rates.stacked(*x.T)).max(axis=0, initial=0) > 50)
+
+    def _read(self, node: Expression) -> None:
+        if line := self._line(node):
+            self._lines[node] = line
+            return
+        for part in operands(node):
+            if line := self._lines.get(part):
+                self._mark(line)
+        line = self._lines.get(operands(node)[0]) if operands(node) else None
+        if line and isinstance(node, Unary) and node.function in ("ln", "log10", "sqrt"):
+            self._bound(self.domain, line, 1)
+        if line and isinstance(node, Binary) and node.operator == "^":
+            self._bound(self.domain, line, not self._constants.get(node.right, 0.5).is_integer())
+
+    def _line(self, node: Expression) -> _Line | None:
+        if isinstance(node, Unary) and node.function == "neg" and node.operand in self._lines:
+            slot, slope, offset = self._lines[node.operand]
+            return _Line(slot, -slope, -offset)
+        if not isinstance(node, Binary):
+            return None
+        flipped = node.right in self._lines
+        line = self._lines.get(node.right if flipped else node.left)
+        constant = self._constants.get(node.left if flipped else node.right)
+        if line is None or constant is None:
+            return None
+        slot, slope, offset = line
+        match node.operator:
+            case "+":
+                return _Line(slot, slope, offset + constant)
+            case "-" if flipped:
+                return _Line(slot, -slope, constant - offset)
+            case "-":
+                return _Line(slot, slope, offset - constant)
+            case "*" if constant:
+                return _Line(slot, slope * constant, offset * constant)
+            case "/" if constant and not flipped:
+                return _Line(slot, slope / constant, offset / constant)
+        return None
+
+    def _mark(self, line: _Line) -> None:
+        if 1e-100 < abs(line.slope) < 1e100 and abs(line.offset) < 1e100:
+            centre = -line.offset / line.slope + 0.0
+            self._features[line.slot].add((centre, 1 / abs(line.slope)))
+            if centre:
+                self._features[line.slot].add((centre, abs(centre) / 2))
+
+    @staticmethod
+    def _bound(bounds: Array, line: _Line, sign: int) -> None:
+        """Narrow the bounds to where the line has the sign, unless that is 0."""
+        if sign * line.slope > 0:
+            bounds[0, line.slot] = max(bounds[0, line.slot], -line.offset / line.slope)
+        elif sign * line.slope < 0:
+            bounds[1, line.slot] = min(bounds[1, line.slot], -line.offset / line.slope)

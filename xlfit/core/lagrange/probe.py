@@ -1,0 +1,177 @@
+"""The kind of a degenerate or singular point, from the feasible set on small spheres about it.
+
+The functions are first expanded about the point in high precision, so the terms that vanish
+there are absent and doubles suffice close in. Seeded starts are pulled onto the feasible part of
+each sphere. Then Newton's method hunts for a rise in f, and for a fall, by solving for a change
+just past zero: that finds one even where it fills only a thin sliver, as in (y − x²)(y − 2x²).
+A change counts only when it is larger than its rounding error.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import product
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.lagrange.batch import Polynomials, shortest_step, unit_rows
+from xlfit.core.lagrange.budget import Budget, ExhaustedError
+from xlfit.core.lagrange.polynomial import VARIABLES, balance, degree, exponents
+from xlfit.core.lagrange.precise import UNIT
+from xlfit.core.lagrange.problem import Candidate, Problem
+from xlfit.core.lagrange.result import Kind
+from xlfit.core.lagrange.series import Expansion, Series
+
+_RADII = (3e-2, 3e-3)
+_STARTS = 24
+_MOST_INEQUALITIES = 10
+_ROUNDING = 2e-14
+_TARGET = 1e-11
+_FLAT = 1e-9
+_NEARLY_FEASIBLE = 1e-7
+
+
+def probe(problem: Problem, point: Candidate, continuum: bool, budget: Budget) -> Kind:
+    """Raises ExhaustedError where the functions have no series, or the budget runs out."""
+    held = [number for number in point.face if not problem.sides[number]]
+    bounding = [number for number in point.face if problem.sides[number]]
+    if len(bounding) > _MOST_INEQUALITIES:
+        raise ExhaustedError
+    expansion = Expansion(problem, point.digits, budget)
+    coordinates = [{0: value, VARIABLES[slot]: UNIT} for slot, value in enumerate(point.x)]
+    whole = expansion.of([0, *bounding, *held], coordinates)
+    changes = [{m: value for m, value in series.items() if m} for series in whole]
+    changes = _eliminate(changes, 1 + len(bounding), expansion)
+    sides = [problem.sides[number] for number in bounding]
+    order = expansion.order if expansion.cut else None
+    return _Spheres(_in_local_units(changes, problem.size), problem.size, sides, order).kind(
+        continuum, budget
+    )
+
+
+def _eliminate(functions: list[Series], first: int, expansion: Expansion) -> list[Series]:
+    """Clear each equality's lowest term from the other functions, which it would swamp."""
+    functions = list(functions)
+    for place in range(first, len(functions)):
+        if pivot := functions[place]:
+            term = min(pivot, key=lambda m: (degree(m), -abs(pivot[m])))
+            for other, series in enumerate(functions):
+                if other != place and term in series and degree(term) == degree(min(series)):
+                    functions[other] = expansion.add(series, pivot, -series[term] / pivot[term])
+    return functions[:first] + [series for series in functions[first:] if series]
+
+
+def _in_local_units(functions: Sequence[Series], size: int) -> list[dict[int, float]]:
+    """Units in which no term outweighs one of lower degree inside the unit sphere."""
+    logs = [{m: _logarithm(value) for m, value in series.items()} for series in functions]
+    units = balance(logs, size)
+    logs = [{m: v + float(units @ exponents(m)[:size]) for m, v in each.items()} for each in logs]
+    reach = 0.0
+    for each in logs:
+        by_degree: dict[int, list[float]] = {}
+        for monomial, value in each.items():
+            by_degree.setdefault(degree(monomial), []).append(value)
+        for low, high in product(by_degree, repeat=2):
+            if low < high:
+                reach = min(reach, (min(by_degree[low]) - max(by_degree[high])) / (high - low))
+    scaled = []
+    for series, each in zip(functions, logs, strict=True):
+        # The factors are rounded before they are used, so that cancellations stay exact.
+        factors = [Decimal(f"{10 ** (u % 1):.3f}").scaleb(int(u // 1)) for u in units + reach]
+        terms = {}
+        for monomial in each:
+            terms[monomial] = series[monomial]
+            for factor, power in zip(factors, exponents(monomial), strict=False):
+                terms[monomial] *= factor**power
+        largest = max(map(abs, terms.values()), default=UNIT)
+        scaled.append({monomial: float(value / largest) for monomial, value in terms.items()})
+    return scaled
+
+
+def _logarithm(value: Decimal) -> float:
+    return value.adjusted() + float(np.log10(abs(float(value.scaleb(-value.adjusted())))))
+
+
+class _Spheres:
+    """The functions are f's change, then the binding inequalities, then the equalities."""
+
+    def __init__(
+        self, functions: Sequence[dict[int, float]], size: int, sides: list[int], order: int | None
+    ) -> None:
+        sphere = {2 * variable: 1.0 for variable in VARIABLES[:size]}
+        self._functions = Polynomials([*functions, sphere], size)
+        subsets = list(product((False, True), repeat=len(sides)))
+        repeats = max(2, -(-_STARTS // len(subsets)))
+        cases = list(product(_RADII, (1, -1), subsets, range(repeats)))
+        self._radius = np.array([case[0] for case in cases])
+        self._hunted = np.array([case[1] for case in cases])
+        self._rows = np.ones((len(cases), len(functions) + 1), bool)
+        self._rows[:, 1 : 1 + len(sides)] = [case[2] for case in cases]
+        self._sides = np.array([*sides, *[0] * (len(functions) - len(sides))])
+        self._cut = 0.0 if order is None else 100 * self._radius ** (order + 1)
+        directions = np.random.default_rng(0).normal(size=(len(cases), size))
+        self._points = directions * (self._radius / np.linalg.norm(directions, axis=1))[:, None]
+
+    def kind(self, continuum: bool, budget: Budget) -> Kind:
+        inner = self._radius == _RADII[-1]
+        rises, falls, flat, near = np.zeros((4, len(inner)), bool)
+        for hunting_steps in (0, 40):
+            self._move(hunting_steps, True, budget)
+            self._move(60, False, budget)
+            feasible, almost, change, noise, magnitude = self._measure()
+            rises |= feasible & (change > noise)
+            falls |= feasible & (change < -noise)
+            flat |= feasible & (np.abs(change) <= 10 * noise + _FLAT * magnitude)
+            near |= almost
+            if rises[inner].any() and falls[inner].any():
+                return "saddle"
+        if not (rises | falls | flat)[inner].any():
+            return "undecided" if (rises | falls | flat | near)[~inner].any() else "isolated"
+        if rises.any() and falls.any():
+            return "saddle" if flat[inner].any() and not continuum else "undecided"
+        if flat[~inner].any() and not continuum:
+            return "undecided"
+        return "max" if falls.any() else "min"
+
+    def _linearise(self, points: Array, which: Mask, hunting: bool) -> tuple[Array, Array]:
+        values, gradients = self._functions(points)
+        values[:, -1] -= self._radius[which] ** 2
+        rows = self._rows[which]
+        rows[:, 0] = False
+        if hunting:
+            target = _TARGET * self._functions.magnitudes(points)[:, 0]
+            rows[:, 0] = self._hunted[which] * values[:, 0] < target / 2
+            values[:, 0] -= self._hunted[which] * target
+        return unit_rows(gradients * rows[:, :, None], values * rows)
+
+    def _move(self, steps: int, hunting: bool, budget: Budget) -> None:
+        moving = np.ones(len(self._points), bool)
+        for _ in range(steps):
+            points, radius = self._points[moving], self._radius[moving]
+            if not len(points):
+                return
+            budget.spend(120 + len(points) * (2 + self._functions.cost))
+            step = np.nan_to_num(shortest_step(*self._linearise(points, moving, hunting)))
+            length = np.abs(step).max(axis=1)
+            points += step / np.maximum(1, 2 * length / radius)[:, None]
+            self._points[moving] = points * (radius / np.linalg.norm(points, axis=1))[:, None]
+            moving[moving] = (np.abs(step) > 1e-15 * np.abs(points) + 1e-30).any(axis=1)
+
+    def _measure(self) -> tuple[Mask, Mask, Array, Array, Array]:
+        """Which points are feasible, or nearly; f's change, its error, and its terms' size."""
+        points, radius = self._points, self._radius[:, None]
+        values, gradients = self._functions(points)
+        magnitudes = self._functions.magnitudes(points)
+        values[:, -1] = 0
+        excess = np.where(self._rows[:, 1:], np.abs(values[:, 1:]), self._sides * values[:, 1:])
+        slopes = np.abs(gradients[:, 1:]).max(axis=2) * radius
+        feasible = (excess <= _ROUNDING * magnitudes[:, 1:] + 1e-20 * slopes).all(axis=1)
+        almost = (excess <= _NEARLY_FEASIBLE * np.maximum(magnitudes[:, 1:], slopes)).all(axis=1)
+        # Rounding in a constraint lets a point stray, and far if the constraint is flat.
+        doubt = np.abs(values[:, 1:]) + _ROUNDING * magnitudes[:, 1:]
+        rows = self._rows[:, 1:]
+        matrix, distances = unit_rows(gradients[:, 1:] * rows[:, :, None], doubt * rows)
+        weights = shortest_step(matrix.transpose(0, 2, 1), gradients[:, 0])
+        straying = np.abs(weights * distances).sum(axis=1)
+        noise = _ROUNDING * magnitudes[:, 0] + 10 * straying + self._cut
+        return feasible, almost, values[:, 0], noise, magnitudes[:, 0]

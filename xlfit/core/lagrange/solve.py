@@ -1,0 +1,91 @@
+"""Choosing the methods: exact algebra where it reaches, and a search for the rest."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import localcontext
+from itertools import combinations
+
+import numpy as np
+
+from xlfit.core.errors import UndefinedError
+from xlfit.core.lagrange.budget import Budget, ExhaustedError
+from xlfit.core.lagrange.classify import examine
+from xlfit.core.lagrange.exact.faces import Faces, Survey
+from xlfit.core.lagrange.exact.rational import RationalProblem
+from xlfit.core.lagrange.findings import Finding, Findings
+from xlfit.core.lagrange.numeric.conditions import Conditions
+from xlfit.core.lagrange.numeric.sampling import Sampler
+from xlfit.core.lagrange.precise import CONTEXT
+from xlfit.core.lagrange.problem import Face, Problem, read_problem
+from xlfit.core.lagrange.result import CriticalPoints
+
+_EXACT_WORK = 2_000_000
+_SAMPLING_WORK = 2_000_000
+_SINGULAR_WORK = 600_000
+_PROBING_WORK = 1_500_000
+_MOST_SAMPLED_INEQUALITIES = 5
+
+
+def critical_points(
+    objective: str,
+    constraints: str | Iterable[str] = (),
+    variables: str | Iterable[str] | None = None,
+    values: Mapping[str, float] | None = None,
+) -> CriticalPoints:
+    """Every real critical point of L = f + Σ λ(lhs − rhs), and every singular feasible point.
+
+    `constraints` is text separated by `;`, or several texts. `variables` sets the order of the
+    coordinates, and `values` names constants. Raises UndefinedError if there is no point.
+    """
+    with localcontext(CONTEXT), np.errstate(all="ignore"):
+        problem = read_problem(objective, constraints, variables, values or {})
+        findings = Findings(Budget(_PROBING_WORK))
+        exhaustive = _search(problem, findings)
+        points = findings.points()
+    if not points:
+        raise UndefinedError(_why_none(problem, exhaustive))
+    texts = tuple(problem.texts[number] for number in problem.multiplied)
+    search = "exhaustive" if exhaustive else "sampled"
+    return CriticalPoints(problem.variables, texts, points, search)
+
+
+def _search(problem: Problem, findings: Findings) -> bool:
+    """Fill in the findings, and say whether they are all that there is."""
+    survey = Survey(visited_all=False)
+    budget = Budget(_EXACT_WORK)
+    with suppress(ExhaustedError):
+        survey = Faces(RationalProblem(problem, budget), budget).survey()
+    for candidate in survey.candidates:
+        if site := examine(problem, candidate):
+            findings.add(site)
+    for candidate in survey.turning:
+        site = examine(problem, candidate)
+        if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
+            findings.add(site)
+    if survey.visited_all and not survey.unsettled:
+        return True
+    faces = list(survey.unsettled) if survey.visited_all else _all_faces(problem)
+    conditions = Conditions(problem)
+    Sampler(conditions, False, findings, Budget(_SAMPLING_WORK)).run(faces)
+    if faces != [()]:
+        held = faces and [face for face in faces if face]
+        Sampler(conditions, True, findings, Budget(_SINGULAR_WORK)).run(held)
+    return False
+
+
+def _all_faces(problem: Problem) -> Sequence[Face] | None:
+    """None if they are too many to give each its share of starts."""
+    if len(problem.inequalities) > _MOST_SAMPLED_INEQUALITIES:
+        return None
+    return [
+        tuple(sorted(problem.equalities + extra))
+        for count in range(max(problem.size - len(problem.equalities), 0) + 1)
+        for extra in combinations(problem.inequalities, count)
+    ]
+
+
+def _why_none(problem: Problem, exhaustive: bool) -> str:
+    finding = "There is no critical point" if exhaustive else "The search found no critical point"
+    if len(problem.functions) == 1:
+        return f"{finding}: the gradient of f is never zero; check the objective."
+    return f"{finding}: the constraints cannot all hold, or f never levels off along them."
