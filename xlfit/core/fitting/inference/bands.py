@@ -1,0 +1,103 @@
+"""Predictions and their limits.
+
+At x the band is f(x) ± t·s·√(v(x)² + 1/(m·w)), where v is the curve's spread, and the last term
+is the noise of the mean of m new readings of weight w. A confidence band leaves that term out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.errors import NoAnswerError, UndefinedError, XlfitError
+from xlfit.core.fitting.inference.summary import Summary
+
+Variance = Callable[[Array, Array], Array]
+"""1/(m·w) for new readings at x (rows by columns) and y; NaN where w is undefined."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    level: float
+    variance: Variance | None = None
+    """None for a confidence interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A row per question: the value, and then its two limits if they were asked for."""
+
+    values: Array
+    """NaN where there is no answer."""
+    failures: list[tuple[Mask, XlfitError]] = field(default_factory=list)
+    """The cells that have no answer, each under one reason."""
+
+    @classmethod
+    def blank(cls, count: int, interval: Interval | None) -> "Answers":
+        return cls(np.full((count, 1 if interval is None else 3), np.nan))
+
+    def refuse(self, rows: Mask, error: XlfitError, columns: slice = slice(None)) -> None:
+        """Give this reason for those of the cells that have none yet."""
+        if not rows.any():
+            return
+        cells = np.zeros(self.values.shape, bool)
+        cells[rows, columns] = True
+        for earlier, _ in self.failures:
+            cells &= ~earlier
+        if cells.any():
+            self.values[cells] = np.nan
+            self.failures.append((cells, error))
+
+
+LIMITS = slice(1, 3)
+
+
+def half_width(
+    summary: Summary, interval: Interval, x: Array, y: Array, derivative: int = 0
+) -> Array:
+    """The band's reach to each side. `y` matters only to weights that depend on it."""
+    scale = summary.noise * summary.quantile(interval.level)
+    spread = summary.fit.curve.spread(x, derivative)
+    if interval.variance is not None:
+        # Under 1/x the noise dies away towards 0, and a limit may lie past that.
+        spread = np.hypot(spread, np.sqrt(np.fmax(interval.variance(x, y), 0.0)))
+    return scale * spread
+
+
+def refuse_weightless(answers: Answers, interval: Interval, x: Array, y: Array) -> None:
+    if interval.variance is not None:
+        reason = (
+            "The rule for weights gives no weight to a reading here; add the option new_weight."
+        )
+        answers.refuse(np.isnan(interval.variance(x, y)), UndefinedError(reason), LIMITS)
+
+
+def predict(
+    summary: Summary, x: Array, interval: Interval | None = None, derivative: int = 0
+) -> Answers:
+    fit = summary.fit
+    answers = Answers.blank(len(x), interval)
+    answers.values[:, 0] = y = fit.curve.evaluate(x, derivative)
+    if not np.isfinite(y).all():
+        what = "derivative" if derivative else "model"
+        missing: XlfitError = UndefinedError(f"The {what} is not defined at this x.")
+        if fit.undetermined:
+            missing = NoAnswerError(
+                f"The data cannot determine the {what} at this x, "
+                f"since it leaves {', '.join(fit.undetermined)} open."
+            )
+        answers.refuse(np.isnan(y), missing)
+        answers.refuse(np.isinf(y), NoAnswerError(f"The {what} is not finite at this x."))
+    if interval is None:
+        return answers
+    try:
+        reach = half_width(summary, interval, x, y, derivative)
+    except UndefinedError as error:
+        answers.refuse(np.ones(len(x), bool), error, LIMITS)
+        return answers
+    answers.values[:, 1], answers.values[:, 2] = y - reach, y + reach
+    refuse_weightless(answers, interval, x, y)
+    unbounded = UndefinedError("The band has no finite width at this x.")
+    answers.refuse(~np.isfinite(reach), unbounded, LIMITS)
+    return answers

@@ -1,0 +1,208 @@
+"""x from y, with limits.
+
+A reading's roots are ranked: those in the data's range; then, when extrapolating, those on the
+two stretches that run on from its ends without turning; then any other. The answer is the root
+of the best rank, and two of that rank are refused.
+
+The limits are the nearest x on each side at which the reading leaves the band, that is, the
+roots of |f(x) − y| − half_width(x). For a straight line they are Fieller's. They are found by
+walking out from the root in growing steps that stop at every turning point, and then closing
+the bracket.
+"""
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices
+from xlfit.core.errors import NoAnswerError, UndefinedError
+from xlfit.core.fitting.inference.bands import (
+    LIMITS,
+    Answers,
+    Interval,
+    half_width,
+    refuse_weightless,
+)
+from xlfit.core.fitting.inference.bracket import Residual, close_brackets
+from xlfit.core.fitting.inference.profile import (
+    FARTHEST,
+    Profile,
+    data_range,
+    profile_beyond,
+    profile_within,
+)
+from xlfit.core.fitting.inference.summary import Summary
+
+# Steps grow slowly at first, so as not to leap a stretch where the band lets the reading go.
+_GROWTH = (*[1.3] * 12, *[2.0] * 8, *[10.0] * 32)
+# The most readings that are each given a reason of their own.
+_MOST_NAMED = 50
+
+
+class _Roots:
+    """The least and the greatest root found so far, for each reading."""
+
+    def __init__(self, readings: Array) -> None:
+        self.readings = readings
+        self.least = np.full(len(readings), np.nan)
+        self.greatest = self.least.copy()
+
+    def open(self) -> Indices:
+        return np.isnan(self.least).nonzero()[0]
+
+    def search(self, profile: Profile, pieces: list[tuple[int, int]], among: Indices) -> None:
+        if not pieces or not len(among):
+            return
+        readings = self.readings[among]
+        knots = np.array(pieces)
+        slack = profile.rounding(knots.ravel()).reshape(-1, 2)
+        # Only an end of the data or a turn is met by rounding; an asymptote is never reached.
+        lowest, highest = profile.x[[0, -1]]
+        if highest - lowest > profile.span * 2:
+            slack[~profile.turns[knots]] = -1.0
+        for piece, ends, tolerances in zip(pieces, knots, slack, strict=True):
+            values = profile.y[ends]
+            between = (values.min() < readings) & (readings < values.max())
+            for end, value, tolerance in zip(ends, values, tolerances, strict=True):
+                touching = np.abs(readings - value) <= tolerance
+                self._add(among[touching], profile.x[end])
+                between &= ~touching
+            # Two roots are enough to refuse a reading.
+            between &= ~(self.least[among] < self.greatest[among])
+            if between.any():
+                self._add(among[between], profile.solve(piece, readings[between]))
+
+    def _add(self, rows: Indices, roots: Array) -> None:
+        if len(rows):
+            self.least[rows] = np.fmin(self.least[rows], roots)
+            self.greatest[rows] = np.fmax(self.greatest[rows], roots)
+
+
+def invert(
+    summary: Summary, readings: Array, interval: Interval | None = None, extrapolate: bool = False
+) -> Answers:
+    fit = summary.fit
+    low, high = data_range(fit, "Finding x from y")
+    if low == high:
+        raise NoAnswerError("Finding x from y needs data at two or more different x.")
+    inside = profile_within(fit, low, high)
+    if fit.undetermined and np.isnan(inside.y).any():
+        raise NoAnswerError("The data cannot determine the whole curve; use a simpler model.")
+    roots = _Roots(readings)
+    roots.search(inside, inside.pieces(), roots.open())
+    if extrapolate and len(among := roots.open()):
+        left = profile_beyond(fit, low, high - low, -1)
+        right = profile_beyond(fit, high, high - low, 1)
+        left_pieces, right_pieces = left.pieces(), right.pieces()
+        roots.search(left, left_pieces[-1:], among)
+        roots.search(right, right_pieces[:1], among)
+        among = roots.open()
+        roots.search(left, left_pieces[:-1], among)
+        roots.search(right, right_pieces[1:], among)
+
+    answers = Answers.blank(len(readings), interval)
+    answers.values[:, 0] = roots.least
+    _refuse_unreached(answers, inside, extrapolate)
+    _refuse_ambiguous(answers, roots)
+    if interval is not None:
+        try:
+            _add_limits(answers, summary, interval, inside, readings)
+        except UndefinedError as error:
+            answers.refuse(np.ones(len(readings), bool), error, LIMITS)
+    return answers
+
+
+def _refuse_unreached(answers: Answers, inside: Profile, extrapolate: bool) -> None:
+    unreached = np.isnan(answers.values[:, 0])
+    if not unreached.any():
+        return
+    reason = "The fitted curve never reaches this y."
+    if not extrapolate:
+        reason = (
+            f"Over the data's range of x the curve runs from {np.nanmin(inside.y):.6g} to "
+            f"{np.nanmax(inside.y):.6g} and misses this y; extrapolate=TRUE looks further."
+        )
+    answers.refuse(unreached, UndefinedError(reason))
+
+
+def _refuse_ambiguous(answers: Answers, roots: _Roots) -> None:
+    ambiguous = roots.least < roots.greatest
+    advice = "fit a range of x over which it does not turn."
+    if ambiguous.sum() > _MOST_NAMED:
+        answers.refuse(ambiguous, NoAnswerError(f"The curve has this y at several x; {advice}"))
+        return
+    for row in ambiguous.nonzero()[0]:
+        both = f"x = {roots.least[row]:.6g} and x = {roots.greatest[row]:.6g}"
+        error = NoAnswerError(f"The curve has this y at both {both}; {advice}")
+        answers.refuse(np.arange(len(ambiguous)) == row, error)
+
+
+def _add_limits(
+    answers: Answers, summary: Summary, interval: Interval, inside: Profile, readings: Array
+) -> None:
+    roots = answers.values[:, 0]
+    reach = half_width(summary, interval, roots[:, None], readings)
+    rows = (np.isfinite(roots) & np.isfinite(reach)).nonzero()[0]
+    # Both sides of every root are solved together, the lower ones first.
+    twice = np.concatenate([rows, rows])
+    start, reach, targets = roots[twice], reach[twice], readings[twice]
+    direction = np.repeat([-1.0, 1.0], len(rows))
+
+    def excess(x: Array, live: Indices) -> Array:
+        y = targets[live]
+        return np.abs(inside.at(x) - y) - half_width(summary, interval, x[:, None], y)
+
+    guess = np.fmin(reach / np.abs(inside.at(start, 1)), inside.span / 8)
+    found, unbounded = _walk_out(excess, inside, start, direction, guess, reach)
+    # Where the band also holds the reading far off on the other side, the x that suit it are
+    # all but a gap, and the near edge of that gap is no limit.
+    other_side = np.roll(unbounded, len(rows))
+    if len(other_side := other_side.nonzero()[0]):
+        far = start[other_side] + direction[other_side] * inside.span * FARTHEST
+        found[other_side[excess(far, other_side) <= 0]] = np.nan
+    answers.values[rows, LIMITS] = found.reshape(2, -1).T
+    refuse_weightless(answers, interval, roots[:, None], readings)
+    for column, side in ((1, "lower"), (2, "upper")):
+        reason = (
+            f"There is no finite {side} limit, since the curve is too flat at this y for its "
+            "scatter; add standards or replicates, or use a steeper part of the curve."
+        )
+        missing = np.isnan(answers.values[:, column])
+        answers.refuse(missing, UndefinedError(reason), slice(column, column + 1))
+
+
+def _walk_out(
+    excess: Residual, inside: Profile, start: Array, direction: Array, guess: Array, reach: Array
+) -> tuple[Array, Array]:
+    """Each limit (NaN if there is none), and whether the walk ran on without end."""
+    stops = np.concatenate([[-np.inf], inside.x[inside.turns], [np.inf]])
+    near, near_excess = start.copy(), -reach
+    far, far_excess = start.copy(), np.zeros(len(start))
+    distance = np.maximum(guess, np.spacing(np.abs(start) + 1e-3 * inside.span))
+    live = (reach > 0).nonzero()[0]
+    endless = np.zeros(len(start))
+    for growth in _GROWTH:
+        if not len(live):
+            break
+        distance[live] *= growth
+        here, sign = near[live], direction[live]
+        before = stops[np.searchsorted(stops, here, "left") - 1]
+        after = stops[np.searchsorted(stops, here, "right")]
+        far[live] = trial = np.clip(start[live] + sign * distance[live], before, after)
+        far_excess[live] = value = excess(trial, live)
+        live = live[value < 0]
+        near[live], near_excess[live] = far[live], far_excess[live]
+        lost = distance[live] > FARTHEST * inside.span
+        endless[live[lost]], live = 1.0, live[~lost]
+    endless[live] = 1.0
+
+    found = np.full(len(start), np.nan)
+    rows = (endless == 0).nonzero()[0]
+    found[rows], beside = close_brackets(
+        lambda x, live: excess(x, rows[live]),
+        near[rows], far[rows], near_excess[rows], far_excess[rows],
+    )  # fmt: skip
+    # A bracket that closed on the edge of the curve's domain holds no limit.
+    doubtful = (~np.isfinite(far_excess[rows])).nonzero()[0]
+    if len(doubtful):
+        at_edge = ~np.isfinite(excess(beside[doubtful], rows[doubtful]))
+        found[rows[doubtful[at_edge]]] = np.nan
+    return found, endless

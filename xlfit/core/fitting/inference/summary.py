@@ -1,0 +1,293 @@
+"""A fit's statistics, and the uncertainty of its parameters.
+
+With weights w, residuals r and df = n − free, the residual SD is s = √(Σw·r²/df). The
+parameters' covariance is s²·F·Fᵀ, where the curve supplies F, and limits use Student's t on df.
+Known variances replace s by 1 and t by the normal. For a nonlinear model all of this holds for
+its tangent plane at the optimum.
+
+The normal log-likelihood L, at the variance that maximises it, is given by
+
+    −2L = n·ln(2π·Σw·r²/n) + n − Σ ln w,
+
+whose last term cancels any common scale of the weights. AICc and BIC count that variance as a
+parameter. With known variances, −2L = Σw·r² + n·ln 2π − Σ ln w.
+
+Sums of squares are carried as their roots, so that data in extreme units does not overflow.
+"""
+
+import math
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.core.errors import NoAnswerError, UndefinedError
+from xlfit.core.fitting.inference.distributions import (
+    chi_square_tail,
+    f_tail,
+    t_quantile,
+    t_tail,
+)
+from xlfit.core.fitting.result import Fit
+
+# Between these, a sum of squares has lost nothing to underflow or overflow.
+_SAFE_SQUARES = (1e-280, 1e280)
+
+
+def length(vector: Array) -> float:
+    """The Euclidean norm, at any scale."""
+    squares = float(vector @ vector)
+    if _SAFE_SQUARES[0] < squares < _SAFE_SQUARES[1]:
+        return math.sqrt(squares)
+    largest = float(np.abs(vector).max())
+    return largest * float(np.linalg.norm(vector / largest)) if largest else 0.0
+
+
+def require_determined(fit: Fit, names: Iterable[str] | None = None) -> None:
+    """Refuse where the data cannot determine one of these parameters; by default, of any."""
+    wanted = fit.names if names is None else names
+    reasons = dict.fromkeys(fit.undetermined[name] for name in wanted if name in fit.undetermined)
+    if reasons:
+        raise NoAnswerError(" ".join(reasons))
+
+
+class Summary:
+    """Each figure is worked out when it is asked for, and raises where it does not exist."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.n = len(fit.data.y)
+        self.df = self.n - fit.free
+        self.limits_df = math.inf if fit.data.known_variance else float(self.df)
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.fit.data.weights is None else values * self._root_weights
+
+    @cached_property
+    def _root_weights(self) -> Array:
+        weights = self.fit.data.weights
+        return np.ones(self.n) if weights is None else np.sqrt(weights)
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.fit.curve.evaluate(self.fit.data.x)
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.fit.data.y - self.fitted
+
+    @cached_property
+    def residual_length(self) -> float:
+        if _SAFE_SQUARES[0] < self.fit.rss < _SAFE_SQUARES[1]:
+            return math.sqrt(self.fit.rss)
+        return length(self.weighted(self.residuals))
+
+    @cached_property
+    def _deviations(self) -> Array:
+        """y about its weighted mean, or about 0 where the model has no constant."""
+        y, weights = self.fit.data.y, self.fit.data.weights
+        if not self.fit.centred:
+            return y
+        # Shifting first makes the deviations of a constant y exactly 0.
+        shifted: Array = y - y[0]
+        if weights is None:
+            shifted -= shifted.sum() / self.n
+        else:
+            relative = weights / weights.max()
+            shifted -= relative @ shifted / relative.sum()
+        return shifted
+
+    @cached_property
+    def total_length(self) -> float:
+        return length(self.weighted(self._deviations))
+
+    @cached_property
+    def _rounding_length(self) -> float:
+        """The most that rounding alone leaves in the residuals, with y typed to 15 digits."""
+        size = length(self.weighted(self.fit.data.y))
+        return max(4e-15 * size + 1e-12 * self.total_length, sys.float_info.min)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the curve passes through every point, but for rounding."""
+        return self.residual_length <= self._rounding_length
+
+    def require_squares(self, what: str) -> None:
+        if self.fit.loss != "squares":
+            raise UndefinedError(
+                f"There is no sound definition of {what} under loss={self.fit.loss}; "
+                "use loss=squares."
+            )
+
+    def _require_df(self, what: str) -> None:
+        if self.df <= 0:
+            raise UndefinedError(
+                f"There are no degrees of freedom left for {what}; "
+                "add points, or use a model with fewer parameters."
+            )
+
+    def _require_scatter(self, what: str) -> None:
+        if self.exact and not self.fit.data.known_variance:
+            raise UndefinedError(f"The fit is exact, so there is no scatter to give {what}.")
+
+    @cached_property
+    def noise(self) -> float:
+        """The SD of a reading of weight 1. It exists just where ordinary limits hold."""
+        self.require_squares("SEs and limits")
+        if self.fit.binding:
+            raise UndefinedError(
+                f"Ordinary SEs and limits do not hold while {self.fit.binding[0][:80]} binds; "
+                "drop that constraint, or fix the value with an equality."
+            )
+        if self.fit.data.known_variance:
+            return 1.0
+        self._require_df("SEs and limits")
+        return self.residual_length / math.sqrt(self.df)
+
+    def quantile(self, level: float) -> float:
+        """How many SEs lie between an estimate and its limits."""
+        return t_quantile(1 - level, self.limits_df)
+
+    @cached_property
+    def _factor(self) -> Array:
+        """The covariance's factor, with NaN in the rows of undetermined parameters."""
+        factor = self.noise * self.fit.curve.parameter_factor()
+        if self.fit.undetermined:
+            factor[[name in self.fit.undetermined for name in self.fit.names]] = np.nan
+        return factor
+
+    @cached_property
+    def standard_errors(self) -> Array:
+        errors: Array = np.hypot.reduce(self._factor, axis=1, initial=0.0)
+        errors[np.isnan(self.fit.parameters)] = np.nan
+        return errors
+
+    def covariance(self) -> Array:
+        return self._factor @ self._factor.T
+
+    def correlation(self) -> Array:
+        """NaN for a parameter that is fixed or undetermined."""
+        unit = self._factor / self.standard_errors[:, None]
+        return unit @ unit.T
+
+    def limits(self, level: float) -> tuple[Array, Array]:
+        estimates = self.fit.parameters
+        reach = self.standard_errors * self.quantile(level)
+        lower, upper = estimates - reach, estimates + reach
+        for index in map(self.fit.names.index, self.fit.log_limits):
+            # The SE of a logarithm is the relative SE.
+            ratio = np.exp(reach[index] / estimates[index])
+            lower[index], upper[index] = estimates[index] / ratio, estimates[index] * ratio
+        return lower, upper
+
+    def t_tests(self) -> tuple[Array, Array]:
+        """t and p against a true value of 0; NaN for a parameter that is fixed."""
+        errors = self.standard_errors
+        self._require_scatter("t and p")
+        t = self.fit.parameters / np.where(errors > 0, errors, np.nan)
+        return t, t_tail(t, self.limits_df)
+
+    def residual_sd(self) -> float:
+        self.require_squares("the residual SD")
+        self._require_df("the residual SD")
+        return self.residual_length / math.sqrt(self.df)
+
+    def _unexplained(self) -> float:
+        self.require_squares("R²")
+        if self.total_length == 0:
+            raise UndefinedError("R² is not defined, since y does not vary.")
+        ratio = self.residual_length / self.total_length
+        return ratio * ratio
+
+    def r2(self) -> float:
+        return 1 - self._unexplained()
+
+    def adj_r2(self) -> float:
+        unexplained = self._unexplained()
+        self._require_df("adjusted R²")
+        return 1 - unexplained * (self.n - self.fit.centred) / self.df
+
+    def explained_squares(self) -> float:
+        self.require_squares("the regression's sum of squares")
+        return (self.total_length - self.residual_length) * (
+            self.total_length + self.residual_length
+        )
+
+    def _tested_df(self) -> int:
+        """The degrees of freedom of the F test, against a constant y (or 0, if uncentred)."""
+        baseline = "a constant" if self.fit.centred else "y = 0"
+        tested = self.fit.free - self.fit.centred
+        if tested < 1 or not self._holds_baseline():
+            raise UndefinedError(
+                f"F compares a model with {baseline}, and this model is not an extension of that."
+            )
+        return tested
+
+    def _holds_baseline(self) -> bool:
+        if self.total_length == 0 or self.residual_length > self.total_length * (1 + 1e-9):
+            return False
+        if self.fit.free == len(self.fit.names) or self.exact:
+            return True
+        # Unless constraints exclude the baseline, the residuals are orthogonal to the step
+        # from it to the fit.
+        residuals = self.weighted(self.residuals) / self.total_length
+        step = self.weighted(self._deviations) / self.total_length - residuals
+        return abs(residuals @ step) <= 1e-7 * length(residuals) + 1e-14
+
+    def f(self) -> float:
+        noise, tested = self.noise, self._tested_df()
+        self._require_scatter("F")
+        total, residual = self.total_length / noise, self.residual_length / noise
+        return max(total - residual, 0.0) * (total + residual) / tested
+
+    def p(self) -> float:
+        noise, tested = self.noise, self._tested_df()
+        if noise == 0 or (self.exact and not self.fit.data.known_variance):
+            return 0.0
+        return f_tail(self.f(), tested, self.limits_df)
+
+    def chi_square_p(self) -> float:
+        """The chance of so much scatter, were the model and the known SDs right."""
+        self.require_squares("chi-square")
+        self._require_df("a test of chi-square")
+        return chi_square_tail(self.fit.rss, self.df)
+
+    @property
+    def fitted_parameters(self) -> int:
+        """Undetermined ones count, or a model would gain by collapsing to a simpler one."""
+        return min(len(self.fit.names), self.fit.free + len(self.fit.undetermined))
+
+    def _deviance(self, what: str) -> tuple[float, int]:
+        """−2L, and the number of quantities estimated."""
+        self.require_squares(what)
+        data, n = self.fit.data, self.n
+        constant = n * math.log(2 * math.pi)
+        if data.weights is not None:
+            constant -= float(np.log(data.weights).sum())
+        if data.known_variance:
+            return constant + self.fit.rss, self.fitted_parameters
+        self._require_df(what)
+        # Exact fits tie at the level of rounding, so that the simplest of them wins.
+        size = max(self.residual_length, self._rounding_length)
+        return constant + n * (2 * math.log(size) - math.log(n) + 1), self.fitted_parameters + 1
+
+    def aicc(self) -> float:
+        deviance, count = self._deviance("AICc")
+        if self.n < count + 2:
+            raise UndefinedError(
+                f"AICc needs {count + 2} points for this model, and there are {self.n}."
+            )
+        return deviance + 2 * count * self.n / (self.n - count - 1)
+
+    def bic(self) -> float:
+        deviance, count = self._deviance("BIC")
+        return deviance + count * math.log(self.n)
+
+
+def akaike_weights(aicc: Array) -> Array:
+    """Each model's share of the evidence."""
+    likelihood: Array = np.exp((aicc.min() - aicc) / 2)
+    likelihood /= likelihood.sum()
+    return likelihood

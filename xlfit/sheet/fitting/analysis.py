@@ -1,0 +1,124 @@
+"""From a function's ranges to a fit, by way of the cache."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import cast
+
+from xlfit.core import limits
+from xlfit.core.arrays import Array, Indices
+from xlfit.core.errors import InputError, NoAnswerError
+from xlfit.core.fitting.inference.summary import Summary, require_determined
+from xlfit.core.fitting.linear import linear_coefficients, polynomial_coefficients
+from xlfit.core.fitting.models import LinearModel, Model, PolynomialModel, resolve_model
+from xlfit.core.fitting.result import Fit, Loss, Observations, Settings
+from xlfit.core.fitting.solve import fit_model, is_plain
+from xlfit.sheet.block import Block, as_text
+from xlfit.sheet.fitting.cache import cached
+from xlfit.sheet.fitting.observations import Sample, read_sample
+from xlfit.sheet.options import Options
+
+_MOST_PLACES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A fit, with what the cells said about it."""
+
+    sample: Sample
+    model: Model
+    summary: Summary
+    options: Options
+
+    @property
+    def fit(self) -> Fit:
+        return self.summary.fit
+
+    def places(self, observations: Indices) -> str:
+        """Where these observations are in the ranges, such as `rows 3, 7 of the data`."""
+        numbers = (self.sample.positions[observations[:_MOST_PLACES]] + 1).tolist()
+        word = ("column" if self.sample.along_rows else "row") + "s" * (len(numbers) > 1)
+        more = len(observations) - len(numbers)
+        return (
+            f"{word} {', '.join(map(str, numbers))}{f' and {more} more' * bool(more)} of the data"
+        )
+
+
+def read_settings(constraints: Block | None, options: Options) -> Settings:
+    return Settings(
+        intercept=options.flag("intercept", True),
+        origin=options.number("origin"),
+        loss=cast(Loss, options.word("loss", "squares")),
+        starts=options.named("start"),
+        constraints=tuple(constraints.texts()) if constraints else (),
+    )
+
+
+def read_level(options: Options) -> float:
+    level = options.number("level")
+    if level is None:
+        return 0.95
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, and is {level:g}.")
+    return level
+
+
+def shared_fit(data: Observations, model: Model, settings: Settings) -> Fit:
+    return cached(data, (model, settings), lambda own: fit_model(own, model, settings))
+
+
+def analyse(
+    known_ys: Block,
+    known_xs: Block,
+    model: Block,
+    weights: Block | None,
+    constraints: Block | None,
+    options: Options,
+) -> Analysis:
+    sample = read_sample(known_ys, known_xs, weights, options)
+    resolved = resolve_model(model.text(), sample.data.x.shape[1])
+    fit = shared_fit(sample.data, resolved, read_settings(constraints, options))
+    return Analysis(sample, resolved, Summary(fit), options)
+
+
+def require_bare(fit: Fit, names: Iterable[str] | None = None) -> None:
+    """Refuse parameters that would mislead without a label; by default, any of them."""
+    require_determined(fit, names)
+    if fit.origin_chosen:
+        raise NoAnswerError(
+            "Parameters for raw x are too large or too sensitive to hold in cells; "
+            f"add the option origin={as_text(fit.origin)} to fit in (x − origin)."
+        )
+
+
+def _polynomial_model(degree: Block, columns: int) -> PolynomialModel:
+    number = degree.number()
+    if not number.is_integer() or number < 0:
+        raise InputError(f"degree must be a whole number from 0 up, not {number:g}.")
+    limits.DEGREE.check(int(number))
+    if columns != 1:
+        raise InputError(
+            f"known_xs must be one column or row, but has {columns}; LINFIT_LS fits several."
+        )
+    return PolynomialModel(int(number))
+
+
+def coefficients(
+    known_ys: Block,
+    known_xs: Block,
+    degree: Block | None,
+    weights: Block | None,
+    constraints: Block | None,
+    options: Options,
+) -> Array:
+    """Of a polynomial, or with no degree, of the columns of x."""
+    data = read_sample(known_ys, known_xs, weights, options).data
+    columns, settings = data.x.shape[1], read_settings(constraints, options)
+    model = LinearModel(columns) if degree is None else _polynomial_model(degree, columns)
+    if not is_plain(model, settings):
+        fit = shared_fit(data, model, settings)
+        require_bare(fit)
+        return fit.parameters
+    # Solving afresh is quicker than hashing the data for the cache.
+    if isinstance(model, PolynomialModel):
+        return polynomial_coefficients(data, model.degree, settings)
+    return linear_coefficients(data, settings)

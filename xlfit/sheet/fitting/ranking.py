@@ -1,0 +1,77 @@
+"""The table of FIT_COMPARE: several models on the same rows, best first."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from xlfit.core.errors import UndefinedError, XlfitError
+from xlfit.core.fitting.inference.summary import Summary, akaike_weights
+from xlfit.core.fitting.models import Model, resolve_model, suitable_models
+from xlfit.core.fitting.result import Observations, Settings
+from xlfit.sheet.block import Block
+from xlfit.sheet.fitting.analysis import read_settings, shared_fit
+from xlfit.sheet.fitting.cells import figure
+from xlfit.sheet.options import Options
+from xlfit.sheet.values import Cell, CellError, Grid, error_cell
+
+# Inside brackets, a semicolon separates the arguments of POWER or LOG.
+_BRACKET_OR_SEPARATOR = re.compile(r"[();]")
+_LIST_OF_NAMES = re.compile(r"(?:\d?[a-z][\w-]+\s*,\s*)+\d?[a-z][\w-]+", re.IGNORECASE)
+
+_HEADER: list[Cell] = [
+    "model", "parameters", "AICc", "delta AICc", "Akaike weight",
+    "R²", "residual SD", "n", "status",
+]  # fmt: skip
+
+
+def ranking(data: Observations, models: Block | None, options: Options) -> Grid:
+    settings = read_settings(None, options)
+    if settings.loss != "squares":
+        raise UndefinedError(f"AICc is not defined under loss={settings.loss}; use loss=squares.")
+    typed = [name for text in (models.texts() if models else ()) for name in _split(text)]
+    columns = data.x.shape[1]
+    # A model that is listed twice would take twice its share of the weight.
+    resolved = dict.fromkeys(
+        resolve_model(text, columns) for text in typed or suitable_models(data)
+    )
+    rows = [_row(data, model, settings) for model in resolved]
+    ranked = sorted(
+        (row for row in rows if isinstance(row[2], float)), key=lambda row: row[1:3][::-1]
+    )
+    if ranked:
+        scores = np.array([row[2] for row in ranked])
+        for row, score, weight in zip(ranked, scores, akaike_weights(scores), strict=True):
+            row[3:5] = float(score - scores[0]), float(weight)
+    return [_HEADER, *ranked, *(row for row in rows if not isinstance(row[2], float))]
+
+
+def _split(text: str) -> list[str]:
+    if _LIST_OF_NAMES.fullmatch(text):
+        text = text.replace(",", ";")
+    parts, start, depth = [], 0, 0
+    for mark in _BRACKET_OR_SEPARATOR.finditer(text):
+        depth += {"(": 1, ")": -1}.get(mark[0], 0)
+        if mark[0] == ";" and depth <= 0:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+    return [part.strip() for part in (*parts, text[start:]) if part.strip()]
+
+
+def _row(data: Observations, model: Model, settings: Settings) -> list[Cell]:
+    own = {name.lower() for name in model.names}
+    starts = tuple(start for start in settings.starts if start[0] in own)
+    try:
+        summary = Summary(shared_fit(data, model, replace(settings, starts=starts)))
+    except XlfitError as error:
+        failed = error_cell(error)
+        return [model.name, len(model.names), *[failed] * 5, len(data.y), failed.reason]
+    fit, aicc = summary.fit, figure(summary.aicc)
+    problems = [aicc.reason] if isinstance(aicc, CellError) else []
+    problems += dict.fromkeys(fit.undetermined.values())
+    status = [" ".join(problems) or "ok"]
+    status += ["exact fit"] * summary.exact + ["R² is uncentred"] * (not fit.centred)
+    return [
+        model.name, summary.fitted_parameters, aicc, aicc, aicc,
+        figure(summary.r2), figure(summary.residual_sd), summary.n, "; ".join(status),
+    ]  # fmt: skip
