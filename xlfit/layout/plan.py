@@ -108,6 +108,7 @@ class Series:
     look: Literal["points", "line", "dashes"]
     color: str
     in_legend: bool = True
+    marker_size: int = 5
 
 
 @dataclass(frozen=True)
@@ -145,3 +146,7 @@ class Sheet:
     """Each comes after those that it refers to."""
     charts: tuple[Chart, ...]
     gridlines: bool = False
+
+    @property
+    def entries(self) -> tuple[Constants | Formula, ...]:
+        return (*self.constants, *self.formulas)

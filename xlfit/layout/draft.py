@@ -1,0 +1,152 @@
+"""Building a plan. A formula and its value are put together from the same parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.layout.plan import Area, Chart, Column, Constants, Format, Formula, Sheet, Style
+from xlfit.sheet import registry
+from xlfit.sheet.block import Block, from_rows
+from xlfit.sheet.values import Cell, CellError, PropagatedError
+
+BLUE, ORANGE, GREY = "#1F4E79", "#C55A11", "#7F7F7F"
+
+TITLE = Style(bold=True, size=14, color=BLUE)
+NOTE = Style(color="#595959", align="left")
+LABEL = Style(bold=True, align="left")
+HEADER = Style(bold=True, fill="#DDEBF7", align="right")
+LEFT_HEADER = replace(HEADER, align="left")
+INPUT = Style(color="#0000FF", fill="#FFF9E5")
+# The text format keeps Excel from taking a typed `-a*x` for a formula.
+TEXT_INPUT = replace(INPUT, number_format="@", align="left")
+RIGHT = Style(align="right")
+WRAPPED = Style(align="right", wrap=True)
+
+MARGIN = 2.5
+"""The width of the empty column between two tables."""
+
+Rows = Sequence[Sequence[Cell | None]]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A formula or a part of one, and what it gives today."""
+
+    text: str
+    values: Block
+
+    def failure(self) -> CellError | None:
+        """The error that stands in place of the whole result, if one does."""
+        first = self.values.cell(0, 0)
+        return first if isinstance(first, CellError) else None
+
+    def checked(self) -> "Term":
+        if failure := self.failure():
+            raise PropagatedError(failure.code, failure.reason)
+        return self
+
+
+@dataclass(frozen=True)
+class Range(Term):
+    """A reference to cells."""
+
+    area: Area
+
+    def part(self, row: int, column: int, rows: int = 1, columns: int = 1) -> "Range":
+        area = self.area.part(row, column, rows, columns)
+        return Range(area.reference, window(self.values, Area(row, column, rows, columns)), area)
+
+    def column(self, index: int, below: int = 0) -> "Range":
+        return self.part(below, index, self.area.rows - below)
+
+
+def window(cells: Block, area: Area) -> Block:
+    """The part of a block that an area, counted from the block's corner, covers."""
+    moved = (
+        ((row - area.row, column - area.column), v) for (row, column), v in cells.others.items()
+    )
+    others = {at: v for at, v in moved if 0 <= at[0] < area.rows and 0 <= at[1] < area.columns}
+    rows = cells.numbers[area.row : area.row + area.rows]
+    return Block(rows[:, area.column : area.column + area.columns], others)
+
+
+def call(name: str, *arguments: Term | None) -> Term:
+    """A call of one of our worksheet functions. None is an omitted argument."""
+    texts = ",".join(argument.text if argument else "" for argument in arguments).rstrip(",")
+    grid = registry.call(name, *(argument.values if argument else None for argument in arguments))
+    return Term(f"{name}({texts})", from_rows(grid))
+
+
+def literal(value: str | float) -> Term:
+    """A word or number of ours. Users' text goes in a cell, where it needs no quoting."""
+    return Term(f'"{value}"' if isinstance(value, str) else f"{value:g}", from_rows([[value]]))
+
+
+def numbers(text: str, values: Array) -> Term:
+    """An ordinary formula that gives a column of numbers, with #N/A where a value is NaN."""
+    gaps = {(row, 0): CellError("#N/A") for row in np.flatnonzero(np.isnan(values)).tolist()}
+    return Term(text, Block(values.reshape(-1, 1), dict(gaps)))
+
+
+class Draft:
+    """A sheet that is being planned."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._columns: list[Column] = []
+        self._formats: list[Format] = []
+        self._constants: list[Constants] = []
+        self._formulas: list[Formula] = []
+        self.charts: list[Chart] = []
+
+    @property
+    def next_column(self) -> int:
+        return len(self._columns)
+
+    def add_columns(self, *widths: float, style: Style = Style()) -> int:  # noqa: B008
+        """Add columns on the right, and give the index of the first."""
+        first = self.next_column
+        self._columns += [Column(first + at, width, style) for at, width in enumerate(widths)]
+        return first
+
+    def style(self, area: Area, style: Style) -> None:
+        self._formats.append(Format(area, style))
+
+    def put(self, row: int, column: int, cells: Rows | Block, style: Style | None = None) -> Range:
+        values = cells if isinstance(cells, Block) else from_rows(cells)
+        area = Area(row, column, *values.shape)
+        self._constants.append(Constants(area, values))
+        if style:
+            self.style(area, style)
+        return Range(area.reference, values, area)
+
+    def heading(self, title: str, note: str) -> None:
+        self.put(0, 0, [[title]], TITLE)
+        self.put(1, 0, [[note]], NOTE)
+
+    def setting(self, row: int, label: str, text: str) -> Range:
+        """A labelled cell that holds a text for the user to edit."""
+        self.put(row, 0, [[label]], LABEL)
+        return self.put(row, 1, [[text or None]], TEXT_INPUT)
+
+    def spill(self, row: int, column: int, term: Term, style: Style | None = None) -> Range:
+        area = Area(row, column, *term.values.shape)
+        self._formulas.append(Formula(area, f"={term.text}", term.values))
+        if style:
+            self.style(area, style)
+        return Range(area.reference, term.values, area)
+
+    def table(self, row: int, column: int, term: Term) -> Range:
+        """A spill whose first row is a header, and whose first column holds labels."""
+        table = self.spill(row, column, term)
+        self.style(table.area.part(0, 0, 1, table.area.columns), HEADER)
+        self.style(table.area.corner, LEFT_HEADER)
+        return table
+
+    def finish(self, gridlines: bool = False) -> Sheet:
+        return Sheet(
+            self._name, tuple(self._columns), tuple(self._formats), tuple(self._constants),
+            tuple(self._formulas), tuple(self.charts), gridlines,
+        )  # fmt: skip

@@ -1,0 +1,94 @@
+"""A column of texts as numbers.
+
+Whether `1,234` is about one or about a thousand is settled by the texts that can be read in only
+one way: first those of its own column, and then those of the whole table.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.sheet.numerals import MISSING_WORDS, DecimalMark, is_missing, read_with_mark
+from xlfit.workbook.datafile.spelling import BadTextError
+
+_SAMPLE = 200
+_GAPS = {spelt: "nan" for word in MISSING_WORDS for spelt in (word, word.upper())}
+# What a cell's display format, or a guard against Excel's conversions, adds to a saved number.
+_DRESSING = re.compile(r"""^\s*(?:'|="(?=.*"$))|"$|[$€£¥₹]\s*""")
+_NEGATIVE = re.compile(r"\((.*)\)|(.*\d)-|–(.*)")
+
+
+def _readings(text: str) -> tuple[float | None, float | None]:
+    """The number with a decimal point, and with a decimal comma."""
+    bare = _DRESSING.sub("", text).strip()
+    if negative := _NEGATIVE.fullmatch(bare):
+        bare = "-" + "".join(part or "" for part in negative.groups()).strip()
+    return read_with_mark(bare, "."), read_with_mark(bare, ",")
+
+
+def is_number(text: str) -> bool:
+    return _readings(text) != (None, None)
+
+
+def marks_shown(texts: Iterable[str]) -> set[DecimalMark]:
+    """The decimal marks that some of the texts cannot be read without."""
+    pairs = (_readings(text) for text in texts if "." in text or "," in text)
+    return {"," if p is None else "." for p, c in pairs if (p is None) != (c is None)}
+
+
+def read_numbers(
+    texts: Sequence[str], given: DecimalMark | None, elsewhere: set[DecimalMark], wary: bool
+) -> Array:
+    """Numbers, with NaN for gaps.
+
+    `elsewhere` has the marks that the table shows. With no sign of either, `1.234` has a
+    decimal point, unless the reader is `wary` since the file is in a continental dialect.
+    """
+    joined = "\n".join(texts)
+
+    def settle(shown: set[DecimalMark]) -> DecimalMark | None:
+        marks = shown or elsewhere
+        if not (given or marks or wary or "," in joined):
+            return "."
+        return given or (next(iter(marks)) if len(marks) == 1 else None)
+
+    mark = settle(marks_shown(texts[:_SAMPLE]))
+    if all(symbol == mark or symbol not in joined for symbol in ".,_"):
+        plain = joined.replace(",", ".").split("\n") if mark == "," else texts
+        if (numbers := _read_plain(plain)) is not None and len(numbers) == len(texts):
+            return numbers
+    distinct = dict.fromkeys(texts)
+    mark = settle(marks_shown(distinct))
+    read = {text: _read_one(text, mark, strict=given is not None) for text in distinct}
+    return np.fromiter(map(read.__getitem__, texts), float, len(texts))
+
+
+def _read_plain(texts: Sequence[str]) -> Array | None:
+    try:
+        numbers = np.fromiter(map(float, map(_GAPS.get, texts, texts)), float, len(texts))
+    except ValueError:
+        return None
+    return None if np.isinf(numbers).any() else numbers
+
+
+def _read_one(text: str, mark: DecimalMark | None, strict: bool) -> float:
+    if is_missing(_DRESSING.sub("", text)):
+        return math.nan
+    with_point, with_comma = _readings(text)
+    if strict or None not in (with_point, with_comma):
+        if mark is None and with_point != with_comma:
+            raise BadTextError(
+                text,
+                f"could mean {with_point:g} or {with_comma:g}; "
+                "say which with --decimal point or --decimal comma",
+            )
+        number = with_comma if mark == "," else with_point
+    else:
+        number = with_comma if with_point is None else with_point
+    if number is None:
+        with_mark = f' with the decimal mark "{mark}"' * strict
+        raise BadTextError(text, f"is not a number{with_mark}; correct it, or leave the cell empty")
+    return number

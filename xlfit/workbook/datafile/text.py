@@ -1,0 +1,169 @@
+"""The rows of a delimited text file.
+
+`csv.Sniffer` is misled by titles above the table and by decimal commas, which are what data files
+have. So the delimiter is the one that turns the greatest share of the fields into values.
+"""
+
+import csv
+import locale
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from statistics import mode
+
+from charset_normalizer import from_bytes
+
+from xlfit.core.errors import InputError
+from xlfit.layout.table import Outline
+from xlfit.workbook.datafile.dates import is_date
+from xlfit.workbook.datafile.numbers import is_number
+from xlfit.workbook.datafile.source import Source, turned
+
+# In order of preference, where two split the file equally well.
+_DELIMITERS = "\t;|, "
+_UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_32")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 400
+# `# ` and `//` start a comment, but `#N/A` and the header `#` are cells.
+_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|\d*[,;\t])|//|%\s)")
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def read_text(content: bytes, encoding: str | None) -> Source:
+    text = _decode(content, encoding).removeprefix("\ufeff").rstrip("\x1a\x00")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    delimiter = _find_delimiter(lines)
+    if '"' in text:
+        lines = _join_quoted(lines, delimiter)
+    if any(mark in text for mark in ("#", "//", "% ")):
+        lines = _without_comments(lines)
+    blanks = f'{delimiter} \t"\u00a0'
+    records = [line for line in lines if line.strip(blanks)]
+    file = _Records(records, lines, delimiter, blanks)
+    return Source(len(records), file.rows, file.columns, file.place, continental=delimiter == ";")
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    # A table has too few letters to tell all code pages apart, so only the likely ones compete.
+    likely = [encoding] if encoding else [*_UNICODE, "cp1252", locale.getencoding()]
+    match = from_bytes(content, cp_isolation=likely, threshold=10).best()
+    if match is None:
+        raise InputError(
+            "The file is not text in a likely encoding; save it as CSV UTF-8, "
+            "or name its encoding, as in --encoding cp1251."
+        )
+    return str(match)
+
+
+def _split(records: Iterable[str], delimiter: str) -> list[list[str]]:
+    if delimiter == " ":
+        records = (record.replace("\t", " ").strip() for record in records)
+    try:
+        return list(csv.reader(records, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"The file is not a table ({error}); save it as CSV.") from None
+
+
+def _find_delimiter(lines: Sequence[str]) -> str:
+    middle = len(lines) // 2
+    sample = [
+        *lines[middle : middle + _SAMPLE_LINES],
+        *lines[max(middle - _SAMPLE_LINES, 0) : middle],
+    ]
+    sample = [line[:_SAMPLE_CHARACTERS] for line in sample if any(map(str.isdigit, line))]
+
+    def share_of_values(delimiter: str) -> float:
+        shares = []
+        for line in sample:
+            fields = [field for field in _split([line], delimiter)[0] if field.strip()]
+            values = sum(is_number(field) or is_date(field) for field in fields)
+            shares.append(values / len(fields) if values >= 2 else 0)
+        return sum(shares)
+
+    present = [d for d in _DELIMITERS if any(d in line for line in sample)]
+    # Tabs and semicolons do not occur inside numbers, as commas and spaces do.
+    for delimiter in present:
+        if (
+            delimiter in "\t;|"
+            and 2 * sum(delimiter in _QUOTED.sub("", line) for line in sample) > len(sample)
+            and share_of_values(delimiter)
+        ):
+            return delimiter
+    return max(present, key=share_of_values, default=",")
+
+
+def _join_quoted(lines: list[str], delimiter: str) -> list[str]:
+    """Each record on its first line, where a quoted field runs over several, which become blank."""
+    if not any(line.count('"') % 2 for line in lines):
+        return lines
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    records: list[str] = []
+    try:
+        for _ in reader:
+            spanned = lines[len(records) : reader.line_num]
+            records += [" ".join(spanned), *[""] * (len(spanned) - 1)]
+    except csv.Error:
+        raise InputError(
+            f'In line {len(records) + 1:,}, a quotation mark (") is not closed; close or remove it.'
+        ) from None
+    return records
+
+
+def _without_comments(lines: list[str]) -> list[str]:
+    return ["" if _COMMENT.match(line) else line for line in lines]
+
+
+@dataclass(frozen=True)
+class _Records:
+    records: list[str]
+    lines: list[str]
+    delimiter: str
+    blanks: str
+
+    def rows(self, span: range) -> list[list[str]]:
+        return _split(self.records[span.start : span.stop], self.delimiter)
+
+    def place(self, index: int, column: int) -> str:
+        numbers = [at + 1 for at, line in enumerate(self.lines) if line.strip(self.blanks)]
+        return f"line {numbers[index]}"
+
+    def columns(self, outline: Outline) -> Sequence[Sequence[str]]:
+        records = self.records[outline.data.start : outline.data.stop]
+        first = self.rows(outline.data[:1])[0]
+        self._check_widths(outline, [first])
+        joined = self.delimiter.join(records)
+        counts = set(map(str.count, records, repeat(self.delimiter)))
+        if self.delimiter != " " and '"' not in joined and len(counts) == 1:
+            # With no quotes and no ragged rows, one split is several times as fast as `csv`.
+            cells, width = joined.split(self.delimiter), len(first)
+            columns: Sequence[Sequence[str]] = [cells[at::width] for at in range(width)]
+            if not any(map(str.strip, chain.from_iterable(columns[self._width(outline) :]))):
+                return columns
+        rows = self.rows(outline.data)
+        self._check_widths(outline, rows)
+        return turned(rows)
+
+    def _width(self, outline: Outline) -> int:
+        """How many fields a row should have: as many as the header, or as most rows."""
+        if outline.header and self.delimiter != " ":
+            return max(map(len, self.rows(outline.header)))
+        return mode(map(len, self.rows(outline.data[:_SAMPLE_LINES])))
+
+    def _check_widths(self, outline: Outline, rows: list[list[str]]) -> None:
+        """A field too many, or too few between spaces, would shift values to other columns."""
+        width = self._width(outline)
+        for index, row in zip(outline.data, rows, strict=False):
+            if len(row) == width:
+                continue
+            if any(map(str.strip, row[width:])):
+                fix = "put quotes around any field that holds the separator, and name every column"
+            elif self.delimiter == " ":
+                fix = "write NA for each missing value"
+            else:
+                continue
+            raise InputError(
+                f"There are {len(row)} fields in {self.place(index, 0)}, "
+                f"and {width} columns in the table; {fix}."
+            )

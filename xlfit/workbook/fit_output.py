@@ -1,0 +1,112 @@
+"""The table of FIT_REPORT or FIT_EACH, for a terminal or for a program."""
+
+from itertools import takewhile
+from typing import Any
+
+from xlfit.layout.variables import Variables
+from xlfit.sheet.block import Block, as_text
+from xlfit.sheet.values import Cell, CellError, Grid
+
+_CONTINUED = " (continued)"
+_LISTS = {"binding constraint": "binding", "note": "notes", "warning": "warnings"}
+_KEYS = {
+    "R²": "r2",
+    "adjusted R²": "adj_r2",
+    "residual SD": "residual_sd",
+    "residual sum of squares": "rss",
+    "degrees of freedom": "df",
+    "p of F": "p",
+    "rows used": "n",
+    "rows skipped": "skipped",
+}
+
+
+def _sections(table: Block) -> tuple[Grid, Grid]:
+    """The header with the rows under it, and the labelled values that follow a blank row."""
+    rows, columns = table.shape
+    cells = ([table.cell(row, column) for column in range(columns)] for row in range(rows))
+    grid: Grid = [["" if cell is None else cell for cell in row] for row in cells]
+    top = list(takewhile(lambda row: any(cell != "" for cell in row), grid))
+    rest: Grid = []
+    for row in grid[len(top) + 1 :]:
+        if str(row[0]).endswith(_CONTINUED):
+            rest[-1][1] = f"{rest[-1][1]}{row[1]}"
+        else:
+            rest.append(row)
+    return top, rest
+
+
+def is_complete(variables: Variables, table: Block) -> bool:
+    """Whether every parameter has an estimate."""
+    _, *rows = _sections(table)[0]
+    if variables.several_curves:
+        return all(row[-1] == "ok" for row in rows)
+    return not any(isinstance(row[1], CellError) for row in rows)
+
+
+def as_lines(variables: Variables, table: Block) -> list[str]:
+    top, rest = _sections(table)
+    digits = 6 if variables.several_curves else 10
+    texts = [[_shown(cell, digits if at < 2 else 6) for at, cell in enumerate(row)] for row in top]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    left = {0, len(widths) - 1} if variables.several_curves else {0}
+    lines = [variables.title, ""]
+    for row in texts:
+        aligned = (
+            f"{text:{'<' if at in left else '>'}{widths[at]}}" for at, text in enumerate(row)
+        )
+        lines.append("  ".join(aligned).rstrip())
+    width = max((len(str(row[0])) for row in rest), default=0)
+    labelled = (f"{row[0]!s:{width}}  {_shown(row[1], digits)}  {row[2]}".rstrip() for row in rest)
+    return [*lines, *[""] * bool(rest), *labelled]
+
+
+def _shown(cell: Cell, digits: int) -> str:
+    return f"{cell:.{digits}g}" if isinstance(cell, float) else as_text(cell)
+
+
+def as_json(variables: Variables, table: Block) -> dict[str, Any]:
+    """Numbers have full precision, and one that does not exist is null."""
+    (header, *rows), rest = _sections(table)
+    result: dict[str, Any] = {
+        "model": variables.model,
+        "x": [variable.label for variable in variables.x],
+        "y": [variable.label for variable in variables.y],
+    }
+    if variables.several_curves:
+        return {**result, "curves": [_curve(header, row) for row in rows]}
+    keys = ("name", *(str(cell).lower() for cell in header[1:]))
+    result["parameters"] = [dict(zip(keys, map(_value, row), strict=True)) for row in rows]
+    result |= {"statistics": {}, "equation": None, **{key: [] for key in _LISTS.values()}}
+    for label, value, *_ in rest:
+        name = str(label).removesuffix(" (uncentred)")
+        if name in _LISTS:
+            result[_LISTS[name]].append(value)
+        elif name in result:
+            result[name] = _value(value)
+        else:
+            key = _KEYS.get(name, name.lower().replace(" ", "_").replace("-", "_"))
+            result["statistics"][key] = _value(value)
+    result["statistics"]["centred"] = not any("uncentred" in str(row[0]) for row in rest)
+    return result
+
+
+def _curve(header: list[Cell], row: list[Cell]) -> dict[str, Any]:
+    label, *values, r2, n, status = map(_value, row)
+    count = len(values) // 4
+    columns = (
+        header[1 : count + 1],
+        values[:count],
+        values[count : 2 * count],
+        values[2 * count :: 2],
+        values[2 * count + 1 :: 2],
+    )
+    keys = ("name", "estimate", "se", "lower", "upper")
+    parameters = [dict(zip(keys, each, strict=True)) for each in zip(*columns, strict=True)]
+    return {"label": label, "parameters": parameters, "r2": r2, "n": n, "status": status}
+
+
+def _value(cell: Cell) -> float | int | str | None:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return None if isinstance(cell, CellError) else cell
