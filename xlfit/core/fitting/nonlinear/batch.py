@@ -1,0 +1,125 @@
+"""Curves side by side, padded to one length so that a leading axis can run over them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices
+from xlfit.core.fitting.result import Observations
+
+# Past this, sorting on x alone is several times quicker, and ties matter to nothing but rounding.
+_FULLY_SORTED_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows are sorted by x. An array that all curves share has a leading axis of length 1."""
+
+    x: tuple[Array, ...]
+    y: Array
+    root: Array | None
+    """Square roots of the weights, at most 1, and 0 on padding. None where all are 1."""
+    counts: Indices
+    """The rows of each curve that are not padding."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def rows(self) -> int:
+        return int(self.y.shape[-1])
+
+    @cached_property
+    def target(self) -> Array:
+        return self.weigh(self.y)
+
+    @cached_property
+    def energy(self) -> Array:
+        """The RSS of the curve y = 0, which sets the scale of rounding."""
+        return squared(self.target)
+
+    @cached_property
+    def floor(self) -> Array:
+        """An RSS below this is an exact fit, as far as a search can tell."""
+        variation = squared(self.weigh(self.y - self.y[..., :1]))
+        return 1e-20 * np.minimum(variation, self.energy) + 1e-27 * self.energy
+
+    def weigh(self, values: Array) -> Array:
+        return values if self.root is None else values * self.root
+
+    def take(self, curves: Indices) -> "Batch":
+        def pick(array: Array) -> Array:
+            return array if len(array) == 1 else array[curves]
+
+        root = None if self.root is None else pick(self.root)
+        return Batch(tuple(map(pick, self.x)), self.y[curves], root, self.counts[curves])
+
+    def with_sample_axis(self) -> "Batch":
+        root = None if self.root is None else self.root[:, None]
+        return Batch(tuple(x[:, None] for x in self.x), self.y[:, None], root, self.counts)
+
+    def reweighted(self, factors: Array) -> "Batch":
+        return replace(self, root=self.weigh(np.sqrt(factors)))
+
+    def select(self, rows: Indices | slice) -> "Batch":
+        """Some of the rows, in their order."""
+        root = None if self.root is None else self.root[:, rows]
+        y = self.y[:, rows]
+        real = np.full(len(self), y.shape[1]) if root is None else np.count_nonzero(root, axis=1)
+        return Batch(tuple(x[:, rows] for x in self.x), y, root, np.minimum(self.counts, real))
+
+    def blocks(self, rows: int) -> Iterator["Batch"]:
+        if self.rows <= rows:
+            yield self
+        else:
+            for first in range(0, self.rows, rows):
+                yield self.select(slice(first, first + rows))
+
+
+def squared(values: Array) -> Array:
+    """Sums of squares along the last axis."""
+    sums: Array = np.einsum("...i,...i->...", values, values)
+    return sums
+
+
+def stack(datasets: Sequence[Observations]) -> Batch:
+    """Padding repeats a curve's last row, so that the model is defined there."""
+    counts = np.array([len(data.y) for data in datasets])
+    rows = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+    places = rows + (np.cumsum(counts) - counts)[:, None]
+    y = np.concatenate([data.y for data in datasets])
+    x = np.concatenate([data.x for data in datasets]).T
+    weights = None
+    keys = [y]
+    if any(data.weights is not None for data in datasets):
+        weights = np.concatenate([relative_weights(data) for data in datasets])
+        keys.insert(0, weights)
+    if len(datasets) == 1 and len(y) > _FULLY_SORTED_ROWS:
+        places = np.argsort(x[0])[None]
+    else:
+        places = np.lexsort([*keys, *x[::-1], np.repeat(np.arange(len(counts)), counts)])[places]
+    root = None if weights is None else np.sqrt(weights[places])
+    if counts.min() < counts.max():
+        real = np.arange(counts.max()) < counts[:, None]
+        root = real * (1.0 if root is None else root)
+    return Batch(
+        tuple(_shared(column[places]) for column in x),
+        y[places],
+        None if root is None else _shared(root),
+        counts,
+    )
+
+
+def weight_scale(data: Observations) -> float:
+    """What a curve's weights are divided by in a batch."""
+    return 1.0 if data.weights is None else float(data.weights.max())
+
+
+def relative_weights(data: Observations) -> Array:
+    return np.ones(len(data.y)) if data.weights is None else data.weights / weight_scale(data)
+
+
+def _shared(array: Array) -> Array:
+    return array[:1] if len(array) > 1 and (array == array[0]).all() else array

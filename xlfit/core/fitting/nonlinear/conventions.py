@@ -1,0 +1,196 @@
+"""Choosing the conventional one among parameters that give the same fit.
+
+The formula's structure only proposes moves: flip signs, shift a phase, fold a frequency, swap
+like terms. The linear parameters are then solved afresh, and a move is taken only if the curve is
+the same at every row and the form is more conventional. No identity of any function is assumed.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.fitting.nonlinear.batch import Batch, squared
+from xlfit.core.fitting.nonlinear.descent import descend, project
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.structure import (
+    Structure,
+    exponent_of,
+    factors,
+    is_product,
+)
+from xlfit.core.fitting.nonlinear.waves import lattice_step, waves_of
+from xlfit.core.formula import Expression, Name, Program, compile_expressions, subtract
+
+_LOW, _HIGH = (
+    re.compile(r"y?_?(bot|min|lo).*", re.I),
+    re.compile(r"y?_?(top|max|hi(?!ll)|up).*", re.I),
+)
+
+
+class _Rules(NamedTuple):
+    wishes: Program
+    """What should be positive."""
+    weights: Array
+    flips: Array
+    """Rows of ±1, over the nonlinear parameters."""
+
+
+def conventional(
+    kernel: Kernel, batch: Batch, parameters: Array, starts: Mapping[str, float]
+) -> Array:
+    """Signs, aliases and an order that `starts` ask for outrank the conventions."""
+    form = _Form(kernel, batch, parameters, starts)
+    form.fold_waves()
+    form.flip_signs()
+    form.sort_terms()
+    return form.parameters
+
+
+class _Form:
+    def __init__(
+        self, kernel: Kernel, batch: Batch, parameters: Array, starts: Mapping[str, float]
+    ) -> None:
+        self.kernel, self.batch, self.starts = kernel, batch, starts
+        self.parameters = parameters
+        self.rules = _rules(kernel.structure)
+
+    @property
+    def nonlinear(self) -> Array:
+        return self.parameters[:, self.kernel.linear_count :]
+
+    def fold_waves(self) -> None:
+        """The lowest frequency that is the same at every x, and a phase within half a turn of 0."""
+        names = self.kernel.structure.nonlinear
+        for wave in waves_of(self.kernel.structure):
+            step = None if wave.frequency in self.starts else lattice_step(self.batch)
+            candidates = wave.equivalents(self.kernel.structure, self.batch, self.nonlinear, step)
+            preference = wave.preference(self.kernel.structure, self.nonlinear, candidates)
+            self.consider(candidates, preference)
+            if wave.phase is not None and self.faults(self.parameters).any():
+                # An amplitude that is not linear has to be found again.
+                turned = wave.half_turn(self.kernel.structure, self.nonlinear)
+                moving = np.array([name not in (wave.frequency, wave.phase) for name in names])
+                self.consider_refitted(turned, moving, strictly=True)
+
+    def flip_signs(self) -> None:
+        for _ in self.kernel.structure.nonlinear:
+            if not self.faults(self.parameters).any():
+                break
+            if not self.consider(self.nonlinear[:, None] * self.rules.flips, 0.0).any():
+                break
+
+    def sort_terms(self) -> None:
+        structure = self.kernel.structure
+        for family in structure.families:
+            places = np.array([[structure.nonlinear.index(name) for name in m] for m in family])
+            column, direction = _sort_key(structure, family)
+            keys = self.nonlinear[:, places[:, column]]
+            order = np.argsort(direction * keys, axis=1, kind="stable")
+            started = [self.starts.get(member[column]) for member in family]
+            if None not in started:
+                rank = np.argsort(np.argsort(direction * np.array(started), kind="stable"))
+                order = order[:, rank]
+            elif any(name in self.starts for member in family for name in member):
+                continue
+            if (order == np.arange(len(family))).all():
+                continue
+            swapped = self.nonlinear.copy()
+            curves = np.arange(len(swapped))[:, None, None]
+            swapped[:, places] = self.nonlinear[curves, places[order]]
+            moving = np.ones(swapped.shape[1], bool)
+            moving[places] = False
+            self.consider_refitted(swapped, moving, strictly=False)
+
+    def consider_refitted(self, candidate: Array, moving: Mask, strictly: bool) -> None:
+        """Let the `moving` parameters follow a move, as f becomes 1 − f when two terms swap."""
+        if moving.any():
+            lanes = descend(self.kernel, self.batch, candidate[:, None], 30, moving)
+            candidate = lanes.parameters[:, 0, self.kernel.linear_count :]
+        elif strictly:
+            return
+        self.consider(candidate[:, None], 0.0 if strictly else -0.1, 1e-6 if moving.any() else 0)
+
+    def consider(self, candidates: Array, preference: Array | float, slack: float = 0.0) -> Mask:
+        """Take each curve's best equal fit. `preference`, below 1 in size, breaks ties."""
+        kernel, curves = self.kernel, np.arange(len(self.batch))
+        options = np.concatenate([self.nonlinear[:, None], candidates], axis=1)
+        fitted = project(kernel, self.batch.with_sample_axis(), options)
+        whole = np.concatenate([fitted.linear, options], axis=2)
+        gap = squared(fitted.residuals - fitted.residuals[:, :1])
+        equal = gap <= (1e-12 + slack) * fitted.cost[:, :1] + 1e3 * self.batch.floor[:, None]
+        if kernel.nonlinear_bounds is not None:
+            lower, upper = kernel.nonlinear_bounds
+            equal &= ((lower <= options) & (options <= upper)).all(axis=2)
+        score = self.faults(whole)
+        score[:, 1:] += preference
+        best = np.where(equal, score, np.inf).argmin(axis=1)
+        moved: Mask = best > 0
+        self.parameters = np.where(moved[:, None], whole[curves, best], self.parameters)
+        return moved
+
+    def faults(self, parameters: Array) -> Array:
+        columns = [parameters[..., at] for at in range(parameters.shape[-1])]
+        score = np.zeros(parameters.shape[:-1])
+        for wish, weight in zip(self.rules.wishes(*columns), self.rules.weights, strict=True):
+            score += weight * (wish < 0)
+        for name, start in self.starts.items():
+            if name not in self.kernel.structure.locations:
+                score += 1e8 * (start * columns[self.kernel.names.index(name)] < 0)
+        return score
+
+
+@lru_cache(maxsize=256)
+def _rules(structure: Structure) -> _Rules:
+    waves = waves_of(structure)
+    phases = {wave.phase for wave in waves}
+    firm = structure.scales.union(wave.frequency for wave in waves if wave.frequency)
+    wishes: dict[Expression, float] = {
+        Name(name): 1e4 if name in firm else 1.0
+        for name in structure.nonlinear
+        if name not in phases
+    }
+    wishes |= dict.fromkeys(_amplitudes(structure), 1e2)
+    low, high = ([n for n in structure.linear if word.fullmatch(n)] for word in (_LOW, _HIGH))
+    if len(low) == len(high) == 1:
+        wishes[subtract(Name(high[0]), Name(low[0]))] = 1e6
+    subsets = {
+        subset: None
+        for group in structure.groups
+        for size in range(1, 4 if len(group) < 7 else 2)
+        for subset in combinations(sorted(group), size)
+    }
+    flips = [
+        [-1.0 if name in subset else 1.0 for name in structure.nonlinear] for subset in subsets
+    ]
+    program = compile_expressions(wishes, structure.names)
+    return _Rules(program, np.array(list(wishes.values())), np.array(flips))
+
+
+def _amplitudes(structure: Structure) -> Iterator[Expression]:
+    """Factors of linear parameters alone, beside a factor that has a shape to fit."""
+    for node in filter(is_product, structure.whole):
+        if node in structure.varying and structure.held[node].difference(structure.linear):
+            for factor, _ in factors(node):
+                held = structure.held[factor]
+                if held and factor not in structure.varying and held.issubset(structure.linear):
+                    yield factor
+
+
+def _sort_key(structure: Structure, family: tuple[tuple[str, ...], ...]) -> tuple[int, int]:
+    """Which parameter of a term orders it, and which way: slow waves, left peaks, fast decays."""
+    first = family[0]
+    frequencies = {wave.frequency for wave in waves_of(structure)}
+    for column, name in enumerate(first):
+        if name in frequencies:
+            return column, -1 if name in structure.scales else 1
+    for column, name in enumerate(first):
+        if name in structure.locations:
+            return column, 1
+    rates = (rate for rate in map(exponent_of, structure.nodes) if rate in structure.varying)
+    in_rate = any(first[0] in structure.held[rate] for rate in rates if rate is not None)
+    return 0, -1 if in_rate and first[0] not in structure.scales else 1

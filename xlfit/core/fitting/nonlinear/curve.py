@@ -1,0 +1,103 @@
+"""A fitted nonlinear curve, with uncertainties carried through its gradient in the parameters."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.core.fitting.models import FormulaModel
+from xlfit.core.fitting.nonlinear.structure import Structure
+from xlfit.core.formula import (
+    Expression,
+    Name,
+    Number,
+    Program,
+    add,
+    compile_expressions,
+    differentiate,
+    gradient,
+    substitute,
+    subtract,
+    to_text,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Parameters of the model in (x − origin), and the factor of their covariance."""
+
+    origin: float
+    parameters: Array
+    factor: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """What marks a prediction as undetermined, where some parameter is."""
+
+    null: Array
+    """Columns of changes in the parameters, in units of `norms`, that the data cannot see."""
+    norms: Array
+    widest: float
+    """The spread past which a prediction says nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class NonlinearCurve:
+    model: FormulaModel
+    structure: Structure
+    solved: Form
+    """As it was solved, which is stable: the parameters of `structure`."""
+    reported: Form
+    """The parameters of `model`."""
+    doubt: Doubt | None
+
+    @np.errstate(all="ignore")
+    def evaluate(self, x: Array, derivative: int = 0) -> Array:
+        values = self._run(_program(self.structure, derivative, False), x)[0]
+        if self.doubt is not None:
+            slopes = self._slopes(x, derivative)
+            scaled = np.where(slopes == 0, 0.0, slopes / self.doubt.norms)
+            known = np.hypot.reduce(scaled @ self.doubt.null, axis=1) <= 1e-6 * np.abs(scaled).max(
+                1
+            )
+            if derivative == 0:
+                known &= np.hypot.reduce(slopes @ self.solved.factor, axis=1) <= self.doubt.widest
+            values[~known] = np.nan
+        return values
+
+    @np.errstate(all="ignore")
+    def spread(self, x: Array, derivative: int = 0) -> Array:
+        spread: Array = np.hypot.reduce(self._slopes(x, derivative) @ self.solved.factor, axis=1)
+        return spread
+
+    def parameter_factor(self) -> Array:
+        return self.reported.factor
+
+    def equation(self) -> str:
+        values: dict[str, Expression | float]
+        values = dict(zip(self.model.names, self.reported.parameters.tolist(), strict=True))
+        if origin := self.reported.origin:
+            shift = subtract if origin > 0 else add
+            values |= {x: shift(Name(x), Number(abs(origin))) for x in self.model.variables}
+        return to_text(substitute(self.model.expression, values))
+
+    def _slopes(self, x: Array, derivative: int) -> Array:
+        return self._run(_program(self.structure, derivative, True), x).T
+
+    def _run(self, program: Program, x: Array) -> Array:
+        return program.stacked(*(x - self.solved.origin).T, *self.solved.parameters)
+
+
+@lru_cache(maxsize=256)
+def _program(structure: Structure, derivative: int, slopes: bool) -> Program:
+    expression = structure.expression
+    for _ in range(derivative):
+        expression = differentiate(expression, structure.variables[0])
+    outputs = gradient(expression, structure.names, limits=True) if slopes else [expression]
+    return compile_expressions(outputs, structure.variables + structure.names)
+
+
+def slope_in_x(structure: Structure) -> Program:
+    return _program(structure, 1, False)

@@ -1,0 +1,126 @@
+"""The way in: observations to batches, and solutions to fits."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from xlfit.core.errors import NoAnswerError, XlfitError
+from xlfit.core.fitting.models import FormulaModel
+from xlfit.core.fitting.nonlinear.batch import stack, weight_scale
+from xlfit.core.fitting.nonlinear.curve import Doubt, Form, NonlinearCurve
+from xlfit.core.fitting.nonlinear.origin import choose_origin, move_back, shifted
+from xlfit.core.fitting.nonlinear.problem import Problem, pose
+from xlfit.core.fitting.nonlinear.solver import solve
+from xlfit.core.fitting.nonlinear.verdict import VAGUE, residual_sd
+from xlfit.core.fitting.result import Fit, Observations, Settings
+
+_BATCH_ROWS = 16_384
+
+
+def fit_nonlinear(data: Observations, model: FormulaModel, settings: Settings) -> Fit:
+    """The best fit that the search finds, in its conventional form."""
+    (result,) = fit_many([data], model, settings)
+    if isinstance(result, XlfitError):
+        raise result
+    return result
+
+
+@np.errstate(all="ignore")
+def fit_many(
+    datasets: Sequence[Observations], model: FormulaModel, settings: Settings
+) -> list[Fit | XlfitError]:
+    """A fit or a failure for each curve. A fault in the settings, common to all, is raised."""
+    problem = pose(model, settings)
+    results: dict[int, Fit | XlfitError] = {}
+    for members in _batches(datasets, padded=settings.loss == "squares"):
+        fits = _fit_batch(problem, [datasets[index] for index in members], settings)
+        results.update(zip(members, fits, strict=True))
+    return [results[index] for index in range(len(datasets))]
+
+
+def _batches(datasets: Sequence[Observations], padded: bool) -> Iterator[list[int]]:
+    """Curves of like length, a bounded number of rows at a time."""
+    lengths = [len(data.y) for data in datasets]
+    members: list[int] = []
+    for index in sorted(range(len(datasets)), key=lengths.__getitem__):
+        if members:
+            longest = lengths[members[0]] * 3 // 2 + 8 if padded else lengths[members[0]]
+            if lengths[index] > longest or lengths[index] * (len(members) + 1) > _BATCH_ROWS:
+                yield members
+                members = []
+        members.append(index)
+    if members:
+        yield members
+
+
+def _fit_batch(
+    problem: Problem, datasets: list[Observations], settings: Settings
+) -> Iterator[Fit | XlfitError]:
+    model, asked = problem.model, settings.origin or 0.0
+    batch = shifted(stack(datasets), asked)
+    origin = choose_origin(problem, float(batch.x[0].min()), float(batch.x[0].max()))
+    solution = solve(problem, shifted(batch, origin), settings.loss)
+    solved = solution.minima
+    reported, usable = solved, np.ones(len(batch), bool)
+    if origin:
+        reported, usable = move_back(problem, batch, origin, solved)
+        lost = np.flatnonzero(~usable)
+        reported.put(lost, solved.take(lost))
+
+    scales = np.array([weight_scale(data) for data in datasets])
+    per_weight = scales[:, None, None] ** -0.5
+    solved_factor = solved.factor * per_weight
+    parameters = problem.all_parameters(reported.parameters)
+    factor = np.zeros((len(batch), len(model.names), len(problem.places)))
+    factor[:, problem.places] = reported.factor * per_weight
+    rss, ranks, bound = (
+        (solved.rss * scales).tolist(),
+        solved.rank.tolist(),
+        solved.held.any(axis=1),
+    )
+    midpoint = problem.midpoint
+    logarithmic = frozenset([midpoint.name] if midpoint and midpoint.scale == "dose" else [])
+
+    for index, (data, verdict) in enumerate(zip(datasets, solution.verdicts, strict=True)):
+        if isinstance(verdict, NoAnswerError):
+            yield verdict
+            continue
+        if not usable[index] and settings.origin is not None:
+            yield NoAnswerError(
+                f"The parameters about origin={asked:.15g} overflow or lose the curve: "
+                f"use origin={asked + origin:.15g}."
+            )
+            continue
+        values, doubt = parameters[index], None
+        if verdict:
+            unknown = np.array([name in verdict for name in model.names])
+            values = np.where(unknown, np.nan, values)
+            factor[index, unknown] = np.nan
+            sd = residual_sd(batch, solved)[index] * np.sqrt(scales[index])
+            widest = VAGUE * np.abs(data.y).max() / sd if sd else np.inf
+            doubt = Doubt(solved.null[index], solved.norms[index], float(widest))
+        stated = asked if usable[index] else asked + origin
+        curve = NonlinearCurve(
+            model,
+            problem.kernel.structure,
+            Form(asked + origin, solved.parameters[index], solved_factor[index]),
+            Form(stated, parameters[index], factor[index]),
+            doubt,
+        )
+        yield Fit(
+            model.name,
+            model.names,
+            values,
+            data,
+            curve,
+            rss[index],
+            ranks[index],
+            origin=stated,
+            origin_chosen=not usable[index],
+            loss=settings.loss,
+            binding=problem.binding(solved.parameters[index], solved.held[index])
+            if bound[index]
+            else (),
+            undetermined=verdict,
+            log_limits=logarithmic,
+        )

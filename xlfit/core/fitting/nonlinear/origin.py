@@ -1,0 +1,133 @@
+"""Fitting far from x = 0, as with dates, where a*EXP(k*x) needs an a that no double can hold.
+
+A family of curves is closed under shifts of x exactly if ∂f/∂x is a combination v of the ∂f/∂θ.
+Such a model is solved about an origin among the data, which loses nothing. Moving the origin back
+by d adds −d·v to each nonlinear parameter that is a location or a phase, and the linear ones are
+solved again. The raw parameters are kept only if they reproduce the curve.
+"""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.fitting.nonlinear.algebra import times
+from xlfit.core.fitting.nonlinear.batch import Batch, squared
+from xlfit.core.fitting.nonlinear.curve import slope_in_x
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.polish import Minima, examine, polish
+from xlfit.core.fitting.nonlinear.problem import Problem
+from xlfit.core.fitting.nonlinear.sampling import Sampler
+from xlfit.core.fitting.nonlinear.search import search
+from xlfit.core.fitting.nonlinear.solver import tidy
+from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of
+from xlfit.core.fitting.nonlinear.thinning import sample
+from xlfit.core.fitting.result import ROUNDING_TOLERANCE
+from xlfit.core.formula import ZERO, add, differentiate, substitute
+
+# Nearer than this many ranges of x, raw parameters are as easy to find as shifted ones.
+_FAR = 2.0
+_ROWS = 4_000
+
+
+def choose_origin(problem: Problem, least: float, most: float) -> float:
+    """A short number at the start of the data, or 0 where the model is best solved as it stands."""
+    span = most - least
+    if len(problem.model.variables) > 1 or not 0 < _FAR * span < max(least, -most):
+        return 0.0
+    kernel = problem.kernel
+    # A bound or a start must mean the same about either origin.
+    pinned = [(name, end) for name, ends in kernel.ranges.items() for end in ends]
+    pinned += [item for item in problem.starts.items() if item[0] in kernel.structure.nonlinear]
+    faces = [(), *((pin,) for pin in pinned if math.isfinite(pin[1]))]
+    if not _gains(kernel.structure) or not all(_closed(kernel.structure, f, span) for f in faces):
+        return 0.0
+    return round(least, 2 - math.floor(math.log10(span))) if least % 1 else least
+
+
+def shifted(batch: Batch, origin: float) -> Batch:
+    return replace(batch, x=tuple(x - origin for x in batch.x)) if origin else batch
+
+
+def move_back(problem: Problem, batch: Batch, origin: float, minima: Minima) -> tuple[Minima, Mask]:
+    """The same curves in raw x, and which of them have usable parameters there."""
+    kernel, first = problem.kernel.unbounded, problem.kernel.linear_count
+    rows = sample(batch, _ROWS)
+    near = shifted(rows, origin)
+    # The fitted values stand in for y, so that any loss or bound is already accounted for.
+    fitted = rows.y - kernel.residuals(replace(near, root=None), minima.parameters)
+    curves = replace(rows, y=fitted)
+    allowed = ROUNDING_TOLERANCE * np.ptp(batch.y, axis=1) + 1e-12 * np.abs(batch.y).max(axis=1)
+
+    def usable(point: Array) -> Mask:
+        missed = np.abs(kernel.residuals(replace(curves, root=None), point)).max(axis=1)
+        return (missed <= allowed) & ~(np.abs(np.log10(np.abs(point) + (point == 0))) > 300).any(1)
+
+    drift = origin * _drift(kernel, near, minima.parameters)[0]
+    point = minima.parameters - drift * (np.abs(drift) > 1e-6 * np.abs(minima.parameters))
+    point[:, :first] = 0
+    point = polish(kernel, curves, point, np.arange(point.shape[1]) >= first).parameters
+    if kernel.structure.waves:
+        point = tidy(problem, curves, point)
+    if not _is_translation(kernel.structure) and len(lost := np.flatnonzero(~usable(point))):
+        part = curves.take(lost)
+        found = tidy(problem, part, search(kernel, part, 1.0).parameters)
+        point[lost] = polish(kernel, part, found).parameters
+    point = np.where(minima.held, minima.parameters, point)
+    raw = examine(kernel, batch, point, minima.held)
+    return raw, usable(point) & (raw.rank >= minima.rank)
+
+
+@lru_cache(maxsize=256)
+def _gains(structure: Structure) -> bool:
+    """False where x only ever appears less a location, as in a peak, so that nothing is far."""
+    expression = structure.expression
+    total = ZERO
+    for name in (*structure.variables, *structure.locations):
+        total = add(total, differentiate(expression, name))
+    values = np.linspace(0.6, 1.4, len(structure.names) + 1)[:, None]
+    from xlfit.core.fitting.nonlinear.structure import value_of
+
+    drift = value_of(total, dict(zip(structure.variables + structure.names, values, strict=True)))
+    return not np.all(np.abs(drift) < 1e-12)
+
+
+def _is_translation(structure: Structure) -> bool:
+    """Whether the nonlinear parameters all stand in exponents and waves, or are locations."""
+    inside = [*structure.waves, *filter(None, map(exponent_of, structure.nodes))]
+    return structure.locations.union(*(structure.held[node] for node in inside)).issuperset(
+        structure.nonlinear
+    )
+
+
+@lru_cache(maxsize=256)
+def _closed(structure: Structure, pinned: tuple[tuple[str, float], ...], span: float) -> bool:
+    """Tested at random parameters, on made-up data over a range of this length."""
+    if pinned:
+        structure = Structure(substitute(structure.expression, dict(pinned)), structure.variables)
+    if not structure.names:
+        return False
+    kernel = Kernel(structure, {})
+    rows = 4 * len(structure.names) + 16
+    x = np.linspace(0.02, 1, rows)[None] ** 1.3 * span
+    batch = Batch((x,), 1 + x / span, None, np.array([rows]))
+    nonlinear = Sampler(kernel, batch, 0, 4.0).draw(24, {})[0]
+    linear = np.tile(np.linspace(1, 2, kernel.linear_count), (len(nonlinear), 1))
+    many = batch.take(np.zeros(len(nonlinear), np.intp))
+    misses = _drift(kernel, many, np.hstack([linear, nonlinear]))[1]
+    misses = misses[np.isfinite(misses)]
+    return bool(len(misses) and np.quantile(misses, 0.85) < 1e-9)
+
+
+def _drift(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:
+    """v, and the share of ∂f/∂x that it leaves unexplained."""
+    jacobian = kernel.system(batch, parameters)[:, :-1]
+    factor = examine(kernel, batch, parameters).factor
+    slope = batch.weigh(slope_in_x(kernel.structure).stacked(*batch.x, *parameters.T[..., None])[0])
+    drift, rest = np.zeros(parameters.shape), slope
+    for _ in range(2):
+        drift = drift + times(factor, times(factor.mT, times(jacobian, rest)))
+        rest = slope - times(jacobian.mT, drift)
+    return drift, np.sqrt(squared(rest) / (squared(slope) + 1e-300))

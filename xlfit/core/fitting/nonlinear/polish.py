@@ -1,0 +1,172 @@
+"""The last digits of a minimum, and the factor of its covariance.
+
+With J the weighted Jacobian of all the parameters and r the residuals, one QR of [J r] and an SVD
+of the small triangle give F with (JF)'(JF) = I. In the coordinates θ + F·z the Gauss-Newton step
+is z = F'J'r, the projected residual, and its length in units of the residual SD is the distance
+to the minimum in standard errors. That length is the test of convergence, since the RSS itself
+stops changing with half of the digits still wrong.
+
+Gauss-Newton is only linearly convergent where residuals are large, so BFGS updates in z learn the
+missing curvature. They need no new factorisation; one at the end confirms the answer.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices, Mask
+from xlfit.core.fitting.nonlinear.algebra import times
+from xlfit.core.fitting.nonlinear.batch import Batch, squared
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+
+_EPSILON = float(np.finfo(float).eps)
+# Singular values of the Jacobian, with unit columns, below which a direction is not determined.
+_NULL = 1e-11
+# Distances from the minimum, in standard errors: the aim, and the most that counts as converged.
+_AIM, _CONVERGED = 2e-11, 1e-6
+_BLOCK_CELLS = 1 << 16
+_ROUNDS, _STEPS = 4, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Minima:
+    """One point for each curve, and the geometry there."""
+
+    parameters: Array
+    rss: Array
+    factor: Array
+    """F, with zero columns for directions that are not determined."""
+    null: Array
+    """Those directions as columns, with zeros for the others, in units of `norms`."""
+    norms: Array
+    """The length of each parameter's column of J."""
+    held: Mask
+    """On a bound that the data push against."""
+    projected: Array
+    rounding: Array
+    """The length of the rounding errors in r."""
+    rank: Indices
+    converged: Mask
+
+    @property
+    def remaining(self) -> Array:
+        """The Gauss-Newton step that is still to go."""
+        return times(self.factor, self.projected)
+
+    def take(self, curves: Indices) -> "Minima":
+        return Minima(*(getattr(self, field.name)[curves] for field in fields(self)))
+
+    def put(self, curves: Indices, others: "Minima") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[curves] = getattr(others, field.name)
+
+
+def polish(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None = None) -> Minima:
+    """Converge on the nearby minimum of each curve, leaving the `fixed` parameters alone."""
+    minima = examine(kernel, batch, parameters, fixed)
+    minima = examine(kernel, batch, _refine(kernel, batch, minima), fixed)
+    for _ in range(_ROUNDS - 1):
+        distance = np.sqrt(squared(minima.projected))
+        curves = np.flatnonzero(distance > 20 * _tolerance(batch, minima.rss, minima.rounding))
+        if not len(curves):
+            break
+        part = batch.take(curves)
+        minima.put(curves, examine(kernel, part, _refine(kernel, part, minima.take(curves)), fixed))
+    return minima
+
+
+def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None = None) -> Minima:
+    """The geometry at given parameters. Where the model is undefined the RSS is infinite."""
+    size = parameters.shape[1]
+    triangle = _triangle(kernel, batch, parameters)
+    defined = np.isfinite(triangle).all(axis=(1, 2))
+    triangle[~defined] = 0
+    columns, residual = triangle[:, :size, :size], triangle[:, :size, size]
+    rss = np.where(defined, squared(triangle[:, :, size]), np.inf)
+    norms = np.hypot.reduce(columns, axis=1)
+    rounding = _EPSILON * (np.sqrt(batch.energy) + np.vecdot(norms, np.abs(parameters)))
+    held = np.zeros(parameters.shape, bool)
+    if kernel.bounds is not None:
+        push, (lower, upper) = times(columns.mT, residual), kernel.bounds
+        slight = 10 * rounding[:, None] * norms
+        held = ((parameters <= lower) & (push < -slight)) | (
+            (parameters >= upper) & (push > slight)
+        )
+        held |= lower == upper
+    if fixed is not None:
+        held |= fixed
+    scale = ~held / np.maximum(norms, np.finfo(float).tiny)
+    left, values, right = np.linalg.svd(columns * scale[:, None])
+    kept = values > _NULL
+    factor = right.mT * (kept / np.maximum(values, _NULL))[:, None] * scale[..., None]
+    factor[norms == 0] = 0
+    null = right.mT * (~kept[:, None] & ~held[..., None])
+    projected = times(left.mT, residual) * kept
+    # An ill-conditioned J turns its own rounding into a share of the residual.
+    rounding += _EPSILON * np.sqrt(rss) / np.where(kept, values, 1.0).min(axis=1)
+    allowed = _CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding
+    converged = defined & (squared(projected) <= allowed**2)
+    rank = kept.sum(axis=1)
+    return Minima(parameters, rss, factor, null, norms, held, projected, rounding, rank, converged)
+
+
+def _tolerance(batch: Batch, rss: Array, rounding: Array) -> Array:
+    tolerance: Array = (_AIM * np.sqrt(rss) + 0.5 * rounding) / np.sqrt(batch.counts)
+    return tolerance
+
+
+def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
+    point, cost, projected, factor = start.parameters, start.rss, start.projected, start.factor
+    aim = _tolerance(batch, cost, start.rounding) ** 2
+    slack = 4 * start.rounding * (np.sqrt(cost) + start.rounding)
+    identity = np.eye(point.shape[1])
+    inverse, length = identity, np.ones(len(point))
+    for _ in range(_STEPS):
+        distance = squared(projected)
+        step = times(inverse, projected) * length[:, None]
+        trial = point + times(factor, step)
+        if kernel.bounds is not None:
+            trial = np.clip(trial, *kernel.bounds)
+        # So short a step needs no trial: its RSS would differ only by rounding.
+        arrived = distance <= 100 * aim
+        if (arrived | (length < 1e-3)).all():
+            return np.where(arrived[:, None], trial, point)
+        new_cost, gradient = _gradient(kernel, batch, trial)
+        new_projected = times(factor.mT, gradient)
+        better = (new_cost <= cost + slack) & np.isfinite(gradient).all(axis=1)
+        change = projected - new_projected
+        bend = np.vecdot(step, change)
+        learnt = better & ~arrived & (bend > 0.01 * squared(step))
+        unit = np.where(learnt[:, None], step / bend[:, None], 0.0)[..., None]
+        turn = identity - unit * np.where(learnt[:, None], change, 0.0)[:, None]
+        inverse = turn @ inverse @ turn.mT + unit * step[:, None]
+        point = np.where(better[:, None], trial, point)
+        projected = np.where(better[:, None], new_projected, projected)
+        cost = np.where(better, new_cost, cost)
+        length = np.where(better, np.minimum(1.0, 3 * length), 0.2 * length)
+    return point
+
+
+def _block_rows(parameters: Array) -> int:
+    return max(_BLOCK_CELLS // parameters.shape[1], 4096)
+
+
+def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:
+    """R of [J r], square even where there are fewer rows than parameters."""
+    count, size = parameters.shape
+    parts = [
+        np.linalg.qr(kernel.system(block, parameters).mT, mode="r")
+        for block in batch.blocks(_block_rows(parameters))
+    ]
+    triangle = parts[0] if len(parts) == 1 else np.linalg.qr(np.hstack(parts), mode="r")
+    missing = size + 1 - triangle.shape[1]
+    return np.hstack([triangle, np.zeros((count, missing, size + 1))]) if missing else triangle
+
+
+def _gradient(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:
+    """The RSS, and J'r."""
+    total: Array = np.zeros(())
+    for block in batch.blocks(_block_rows(parameters)):
+        system = kernel.system(block, parameters)
+        total = total + times(system, system[:, -1])
+    return total[:, -1], total[:, :-1]

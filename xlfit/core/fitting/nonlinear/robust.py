@@ -1,0 +1,194 @@
+"""The Huber and absolute losses, as `losses` defines them.
+
+Both start from reweighted least squares. An outlier can drag the least-squares fit to another
+minimum altogether, so the search is run again with the weights of a running median, and with those
+of the best fit so far, and the fit with the least Σ|r| goes on.
+
+Huber's is then the fixed point of reweighting. Reweighting only creeps toward the corner at which
+Σ|r| is least, so `absolute` ends with linear programmes in a trust region: minimise Σ|r − J·δ|.
+They converge quadratically to a corner, and one that gains nothing proves a minimum.
+
+The curves of a batch must have equal numbers of rows, since the scale is a median.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.core.fitting.losses import huber_weights, robust_scale
+from xlfit.core.fitting.nonlinear.batch import Batch, squared
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.polish import Minima, examine, polish
+from xlfit.core.fitting.nonlinear.search import follow
+from xlfit.core.fitting.nonlinear.thinning import sample
+from xlfit.core.fitting.result import Loss
+
+_ROUGH_ROWS, _ROUGH_ROUNDS = 4_000, 8
+_HUBER_ROUNDS, _CORNER_ROUNDS = 300, 100
+_PROGRAMME_ROWS = 2_000
+
+
+def minimise(
+    kernel: Kernel, batch: Batch, loss: Loss, locate: Callable[[Batch], Array]
+) -> tuple[Batch, Minima]:
+    """The minima, and the reweighted curves on which outliers do not hide what is determined."""
+    point = _rough(kernel, batch, locate)
+    weighted, minima = _huber(kernel, batch, point, _HUBER_ROUNDS if loss == "huber" else 2)
+    if loss == "huber":
+        return weighted, minima
+    corners = [
+        _corner(kernel, batch.take(curve), minima.take(curve))
+        for curve in np.arange(len(batch))[:, None]
+    ]
+    point, proven = (np.array(each) for each in zip(*corners, strict=True))
+    held = None
+    if kernel.bounds is not None:
+        held = (point <= kernel.bounds[0]) | (point >= kernel.bounds[1])
+    weighted = _reweighted(batch, _residuals(kernel, batch, point))
+    minima = examine(kernel, weighted, point, held)
+    return weighted, replace(minima, converged=proven & np.isfinite(minima.rss))
+
+
+def _rough(kernel: Kernel, batch: Batch, locate: Callable[[Batch], Array]) -> Array:
+    few = sample(batch, _ROUGH_ROWS)
+    best, least = _settle(kernel, few, locate(batch))
+    pilots = [lambda: _residuals(kernel, batch, best)]
+    if len(batch.x) == 1 and batch.rows > 4:
+        pilots.insert(0, lambda: batch.weigh(batch.y - _running_median(batch.y)))
+    for pilot in pilots:
+        # Squared, the weights all but remove a gross outlier, where Huber's leave it some pull.
+        point, cost = _settle(kernel, few, locate(_reweighted(batch, pilot(), power=2)))
+        best, least = np.where((cost < least)[:, None], point, best), np.minimum(cost, least)
+    return best
+
+
+def _settle(kernel: Kernel, batch: Batch, point: Array) -> tuple[Array, Array]:
+    """A few rounds of reweighting, and Σ|r| after them."""
+    for _ in range(_ROUGH_ROUNDS):
+        weighted = _reweighted(batch, _residuals(kernel, batch, point))
+        point = follow(kernel, weighted, point[:, kernel.linear_count :], steps=8).parameters
+    return point, np.fmin(np.abs(kernel.residuals(batch, point)).sum(axis=1), np.inf)
+
+
+def _running_median(y: Array) -> Array:
+    padded = np.pad(y, ((0, 0), (2, 2)), mode="reflect")
+    median: Array = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1), axis=2)
+    return median
+
+
+def _residuals(kernel: Kernel, batch: Batch, point: Array) -> Array:
+    return np.nan_to_num(kernel.residuals(batch, point), posinf=0, neginf=0)
+
+
+def _reweighted(batch: Batch, residuals: Array, power: int = 1) -> Batch:
+    scale = np.maximum(robust_scale(residuals), _least_scale(batch))
+    if power > 1:
+        # A running median leaves most residuals at exactly 0.
+        scale = np.maximum(scale, np.quantile(np.abs(residuals), 0.7, axis=1, keepdims=True))
+    return batch.reweighted(huber_weights(residuals, scale) ** power)
+
+
+def _least_scale(batch: Batch) -> Array:
+    return 1e-14 * np.sqrt(batch.energy / batch.rows)[:, None] + 1e-300
+
+
+def _huber(kernel: Kernel, batch: Batch, point: Array, rounds: int) -> tuple[Batch, Minima]:
+    residuals = _residuals(kernel, batch, point)
+    least = _least_scale(batch)
+    scale = np.maximum(robust_scale(residuals), least)
+    minima = examine(kernel, batch, point.copy())
+    curves = np.arange(len(batch))
+    for number in range(rounds):
+        part = batch.take(curves)
+        weighted = part.reweighted(huber_weights(residuals[curves], scale[curves]))
+        found = polish(kernel, weighted, minima.parameters[curves])
+        minima.put(curves, found)
+        new = _residuals(kernel, part, found.parameters)
+        new_scale = np.maximum(robust_scale(new), least[curves])
+        change = np.sqrt(squared(new - residuals[curves])) + np.abs(new_scale - scale[curves])[:, 0]
+        residuals[curves] = new
+        # A median can jump between two residuals for ever unless it is damped.
+        scale[curves] += (new_scale - scale[curves]) * (1.0 if number < 30 else 0.5)
+        minima.converged[curves] &= change <= 1e-5 * new_scale[:, 0] + 100 * found.rounding
+        going = change > 1e-9 * new_scale[:, 0] + 10 * found.rounding
+        curves = curves[going & (found.converged | (number < 5))]
+        if not len(curves):
+            break
+    return batch.reweighted(huber_weights(residuals, scale)), minima
+
+
+def _corner(kernel: Kernel, curve: Batch, start: Minima) -> tuple[Array, bool]:
+    """One curve's least Σ|r|, and whether it is proven."""
+    point = start.parameters
+    if not np.isfinite(start.rss[0]):
+        return point[0], False
+    axes = examine(kernel.unbounded, curve, point).factor[0]
+    residuals = kernel.residuals(curve, point)[0]
+    cost = np.abs(residuals).sum()
+    radius = 3 * cost / curve.rows
+    for _ in range(_CORNER_ROUNDS):
+        noise = 10 * start.rounding[0] * np.sqrt(curve.rows)
+        if cost <= noise:
+            return point[0], True
+        step, gain = _programme(kernel, curve, point, axes * radius, residuals, cost / curve.rows)
+        trial = point + step
+        if kernel.bounds is not None:
+            for end in kernel.bounds:
+                trial = np.where(np.abs(trial - end) <= 1e-9 * np.abs(step), end, trial)
+            trial = np.clip(trial, *kernel.bounds)
+        new = kernel.residuals(curve, trial)[0]
+        actual = cost - np.abs(new).sum()
+        if actual > 0:
+            point, residuals, cost = trial, new, cost - actual
+        if gain <= 1e-13 * cost + noise / 10:
+            return point[0], True
+        radius *= 2.0 if actual > 0.75 * gain else 1.0 if actual > 0.25 * gain else 0.25
+    return point[0], False
+
+
+def _programme(
+    kernel: Kernel, curve: Batch, point: Array, axes: Array, residuals: Array, unit: float
+) -> tuple[Array, float]:
+    """The step axes·z, with each |z| ≤ 1, that minimises Σ|r − J·step|, and what it gains.
+
+    Only the smallest residuals may change sign; the others add a linear term. The dual is solved,
+    since it has a row for each parameter rather than for each residual.
+    """
+    from scipy.optimize import linprog
+
+    near = np.abs(residuals) <= np.sort(np.abs(residuals))[:_PROGRAMME_ROWS][-1]
+    size = len(axes)
+    pull, slopes, first = np.zeros(size), [], 0
+    for block in curve.blocks(1 << 14):
+        rows = slice(first, first + block.rows)
+        whitened = axes.T @ kernel.system(block, point)[0, :-1]
+        pull += whitened @ (np.sign(residuals[rows]) * ~near[rows])
+        slopes.append(whitened[:, near[rows]])
+        first += block.rows
+    matrix = np.hstack(slopes)
+    if not np.isfinite(matrix).all():
+        return np.zeros(size), np.inf
+    walls, room = [np.eye(size), -np.eye(size)], [np.ones(2 * size)]
+    if kernel.bounds is not None:
+        lengths = np.hypot.reduce(axes, axis=1)
+        for side, end in zip((-1, 1), kernel.bounds, strict=True):
+            distance = side * (end - point[0]) / lengths
+            close = distance < size
+            walls.append(side * axes[close] / lengths[close, None])
+            room.append(distance[close])
+    normals, limits = np.vstack(walls), np.concatenate(room)
+    unit = min(unit, float(np.abs(matrix).max())) or unit
+    small = residuals[near]
+    result = linprog(
+        np.concatenate([-small / unit, limits]),
+        A_eq=np.hstack([-matrix / unit, normals.T]),
+        b_eq=pull / unit,
+        bounds=[(-1, 1)] * len(small) + [(0, None)] * len(limits),
+        options={"presolve": False, "dual_feasibility_tolerance": 1e-10},
+    )
+    if not result.success:
+        return np.zeros(size), np.inf
+    z = result.eqlin.marginals
+    return axes @ z, float(pull @ z + (np.abs(small) - np.abs(small - z @ matrix)).sum())

@@ -1,0 +1,306 @@
+"""Starting values that suit a formula and its data, in any units.
+
+Each site of the formula (see `sites`) is given a random value of the size at which it matters, at
+a random row of the data. That value is then passed down the tree, undoing one operation at a time,
+until it lands on a parameter: for EXP(-E/(8.314*x)) an exponent of −3 at x = 300 gives E = 7483.
+A value is either `exact`, or only a size whose sign is left to chance, with positive preferred.
+
+Arrays are curves by samples. All curves use the same random numbers, and the first axis stays 1
+for as long as nothing that differs between them has entered.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.fitting.nonlinear import spectrum
+from xlfit.core.fitting.nonlinear.batch import Batch
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.sites import Site, plan
+from xlfit.core.fitting.nonlinear.structure import (
+    factors,
+    is_product,
+    is_sum,
+    product_of,
+    terms,
+    value_of,
+)
+from xlfit.core.formula import Binary, Expression, Name, Number, Unary
+
+_POSITIVE_SHARE = 0.72
+_LN10 = float(np.log(10))
+
+_Exact = Mask | bool
+_Row = dict[str, Array]
+
+
+class Sampler:
+    """Draws nonlinear parameters. `misfit` is what is left to explain: it places peaks and waves."""
+
+    def __init__(
+        self, kernel: Kernel, batch: Batch, seed: int, cycles: float, misfit: Array | None = None
+    ) -> None:
+        self._kernel, self._batch, self._structure = kernel, batch, kernel.structure
+        self._random = np.random.Generator(np.random.SFC64(seed))
+        self._cycles, self._given_misfit = cycles, misfit
+        counts = batch.counts[:, None]
+        self._last = (counts[:1] if all(len(x) == 1 for x in batch.x) else counts) - 1
+        self._values: dict[str, Array] = {}
+        self._places: dict[str, Array] = {}
+        self._count = 0
+
+    def draw(self, count: int, known: Mapping[str, Array], variant: int = 0) -> Array:
+        """Curves (or 1) by samples by parameters. Those `known` keep their values."""
+        self._values, self._places, self._count = dict(known), {}, count
+        for site in plan(self._structure, frozenset(known), variant):
+            self._visit(site)
+        for name in self._structure.nonlinear:
+            self._guess(Name(name))
+        columns = [self._values[name] for name in self._structure.nonlinear]
+        samples = np.empty((max(map(len, columns), default=1), count, len(columns)))
+        for index, column in enumerate(columns):
+            samples[..., index] = column
+        return samples
+
+    def _visit(self, site: Site) -> None:
+        match site:
+            case "exponent", node:
+                self._aim(node, self._size(0.0, 0.4) * self._sign(0.5), False, {})
+            case "location", node:
+                self._locate(node)
+            case "balance", node:
+                row = self._row(self._place_for(node))
+                anchor = self._known_terms(node, row)
+                for term, _ in terms(node):
+                    spread = np.where(self._chance(0.15), 3.0, 0.9)
+                    self._aim(term, anchor * self._size(0.0, spread), False, row)
+            case "logarithm" | "tie", node:
+                spread = np.where(self._chance(0.6), 0.02, 1.0)
+                self._aim(node, self._size(0.0, spread), True, self._row(self._focus(node)))
+            case "wave", Unary(_, operand):
+                self._wave(operand)
+            case "argument", Unary(function, operand):
+                self._stretch(operand, 1.0)
+                if function != "exp":
+                    self._aim(operand, self._size(-0.5, 0.5), False, self._row(self._uniform()))
+            case "argument", Binary(_, base, exponent):
+                self._grow(base, exponent)
+            case _, node:
+                place = self._uniform()
+                self._aim(node, self._between(self._batch.y, place), True, self._row(place))
+
+    def _locate(self, node: Expression) -> None:
+        """x − c or x + c: c lies among the data, or just past an end, or is of their size."""
+        row = self._row(self._focus(node))
+        anchor = self._known_terms(node, row)
+        first, last = (self._known_terms(node, end) for end in self._ends)
+        reach = (last - first) * self._size(-0.5, 0.9)
+        beyond = np.where(self._chance(0.5), last + reach, first - reach)
+        inside = 0.7 if self._structure.held[node] & self._structure.locations else 0.2
+        choice = self._uniform()
+        exact = choice < inside + 0.2
+        sized = anchor * self._size(0.0, 0.9)
+        target = -np.where(choice < inside, anchor, np.where(exact, beyond, sized))
+        for term, sign in terms(node):
+            self._aim(term, sign * target, exact, row)
+
+    def _stretch(self, argument: Expression, unit: Array | float) -> None:
+        """Make each term that holds x be about `unit`, or change by that between two rows."""
+        for term, _ in terms(argument):
+            if term in self._structure.varying and self._is_open(term):
+                row = self._row(self._place_for(term))
+                target = unit * self._size(0.1, 0.6)
+                ratio = self._value_per_change(term, row, self._row(self._uniform()))
+                if ratio is not None:
+                    target = target * np.where(self._chance(0.6), ratio, 1.0)
+                self._aim(term, target, False, row)
+
+    def _grow(self, base: Expression, exponent: Expression) -> None:
+        """base^exponent is EXP(exponent·LN(base))."""
+        row = self._row(self._uniform())
+        if not self._is_open(base):
+            self._stretch(exponent, 1 / np.log(self._value(base, row)))
+            return
+        self._stretch(exponent, 1.0)
+        self._guess(exponent)
+        change = self._value(exponent, row) - self._value(exponent, self._row(self._uniform()))
+        self._aim(base, np.exp(self._size(-0.1, 0.6) / change), True, row)
+
+    def _wave(self, argument: Expression) -> None:
+        first, last = self._ends
+        for term, _ in terms(argument):
+            if term in self._structure.varying and self._is_open(term):
+                rank = np.minimum(self._random.geometric(0.45, self._count), spectrum.PEAKS) - 1
+                peak = self._peaks[:, rank] + 0.3 * (self._uniform() - 0.5)
+                # A squared wave shows at twice its frequency.
+                peak = peak * np.where(self._chance(0.25), 0.5, 1.0)
+                anywhere = 0.1 * (10 * self._cycles) ** self._uniform()
+                turns = 2 * np.pi * np.where(self._chance(0.7), peak, anywhere)
+                ratio = self._value_per_change(term, last, first)
+                self._aim(term, turns if ratio is None else turns * ratio, False, last)
+        for term, _ in terms(argument):
+            self._aim(term, np.pi * (2 * self._uniform() - 1), True, last)
+
+    def _aim(self, node: Expression, target: Array, exact: _Exact, row: _Row) -> None:
+        """Choose the open parameters of a node so that it has about this value at this row."""
+        row = row or self._ends[1]
+        while self._is_open(node):
+            if isinstance(node, Name):
+                self._settle(node.name, target, exact)
+            elif is_sum(node):
+                parts = [part for part in terms(node) if self._is_open(part[0])]
+                if len(parts) < len(terms(node)):
+                    exact = True
+                *others, (last, sign) = sorted(
+                    parts, key=lambda part: part[0] not in self._structure.varying
+                )
+                for term, _ in others:
+                    self._aim(term, target * self._size(-0.5, 0.7), False, row)
+                node, target = last, sign * (target - self._known_terms(node, row))
+            elif is_product(node):
+                parts = [part for part in factors(node) if self._is_open(part[0])]
+                if not parts:
+                    return self._guess(node)
+                *others, (last, power) = parts
+                for factor, _ in others:
+                    self._guess(factor)
+                rest = product_of(part for part in factors(node) if part[0] is not last)
+                node, target = last, target / self._value(rest, row)
+                if power != 1:
+                    target = np.sign(target) * np.abs(target) ** (1 / power)
+            else:
+                node, target, exact = self._undo(node, target, exact, row)
+        return None
+
+    def _undo(
+        self, node: Expression, target: Array, exact: _Exact, row: _Row
+    ) -> tuple[Expression, Array, _Exact]:
+        """The operand of a power or a function, and the value that it needs."""
+        match node:
+            case Binary(_, base, exponent) if self._is_open(base):
+                self._guess(exponent, 0.4)
+                size = np.abs(target) ** np.divide(1.0, self._value(exponent, row))
+                parity = exponent.value % 2 if isinstance(exponent, Number) else None
+                if parity == 1:
+                    return base, size * np.sign(target), exact
+                return base, size, parity != 0
+            case Binary(_, base, exponent):
+                return exponent, np.log(np.abs(target)) / np.log(self._value(base, row)), True
+            case Unary("exp", operand):
+                return operand, np.log(np.abs(target)), True
+            case Unary("ln" | "log10" as function, operand):
+                return operand, np.exp(target * (1.0 if function == "ln" else _LN10)), True
+            case Unary("sqrt", operand):
+                return operand, target * target, True
+            case Unary("abs", operand):
+                return operand, target, False
+        assert isinstance(node, Unary)
+        return node.operand, self._size(-0.3, 0.5), False
+
+    def _guess(self, node: Expression, decades: float = 1.5) -> None:
+        """For parameters whose size nothing reveals."""
+        for name in self._structure.names:
+            if name not in self._values and name in self._structure.held[node]:
+                self._settle(name, self._size(0.0, decades), False)
+
+    def _settle(self, name: str, value: Array, exact: _Exact) -> None:
+        if exact is not True:
+            value = np.where(exact, value, np.abs(value) * self._sign(_POSITIVE_SHARE))
+        usable = np.isfinite(value) & (value != 0)
+        if not usable.all():
+            value = np.where(usable, value, self._size(0.0, 1.5))
+        if name in self._kernel.ranges:
+            lower, upper = self._kernel.ranges[name]
+            value = np.where((lower <= -value) & (value < lower), -value, value)
+            if np.isfinite(upper - lower):
+                within = lower + (upper - lower) * self._uniform()
+            else:
+                end, side = (lower, 1) if np.isfinite(lower) else (upper, -1)
+                within = end + side * np.abs(value - end) * self._uniform()
+            value = np.where((lower <= value) & (value <= upper), value, within)
+        self._values[name] = value
+
+    def _is_open(self, node: Expression) -> bool:
+        return not self._structure.held[node] <= self._values.keys()
+
+    def _value(self, node: Expression, row: _Row) -> Array:
+        return value_of(node, self._values | row)
+
+    def _known_terms(self, node: Expression, row: _Row) -> Array:
+        known = (sign * self._value(t, row) for t, sign in terms(node) if not self._is_open(t))
+        return sum(known, np.zeros((1, 1)))
+
+    def _value_per_change(self, term: Expression, row: _Row, other: _Row) -> Array | None:
+        """A term's value at one row over its change between two, if its factors in x are known."""
+        moving = [part for part in factors(term) if part[0] in self._structure.varying]
+        if not moving or any(self._is_open(factor) for factor, _ in moving):
+            return None
+        shape = product_of(moving)
+        here = self._value(shape, row)
+        return here / (here - self._value(shape, other))
+
+    def _focus(self, node: Expression) -> Array:
+        """A place for a feature, remembered so that its width is sized nearby."""
+        place = self._uniform()
+        if self._structure.held[node] & self._structure.locations:
+            place = np.where(self._chance(0.5), place, self._where_misfit(place))
+        for name in self._structure.held[node] - self._values.keys():
+            self._places[name] = place
+        return place
+
+    def _place_for(self, node: Expression) -> Array:
+        for name, place in self._places.items():
+            if name in self._structure.held[node] and name in self._structure.locations:
+                reach = 0.5 * (2.0 / self._batch.rows) ** self._uniform()
+                return np.where(place < 0.5, place + reach, place - reach)
+        return self._uniform()
+
+    def _where_misfit(self, shares: Array) -> Array:
+        """Places drawn in proportion to the squared misfit."""
+        total = np.cumsum(self._misfit**2, axis=1)
+        curves = np.arange(len(total))[:, None]
+        ladder = np.nan_to_num(total / total[:, -1:]) + curves
+        rows = np.searchsorted(ladder.ravel(), shares + curves) - curves * total.shape[1]
+        return np.clip((rows + self._uniform() - 0.5) / np.maximum(self._last, 1), 0, 1)
+
+    def _row(self, place: Array) -> _Row:
+        columns = zip(self._structure.variables, self._batch.x, strict=True)
+        return {name: self._between(column, place) for name, column in columns}
+
+    def _between(self, column: Array, place: Array) -> Array:
+        """A column's values at places from 0 to 1 along each curve's rows."""
+        position = place * self._last
+        if len(column) > 1:
+            position = position + np.arange(0, column.size, column.shape[1])[:, None]
+        return np.interp(position, np.arange(column.size), column.ravel())
+
+    @cached_property
+    def _ends(self) -> tuple[_Row, _Row]:
+        columns = list(zip(self._structure.variables, self._batch.x, strict=True))
+        return {name: x[:, :1] for name, x in columns}, {name: x[:, -1:] for name, x in columns}
+
+    @cached_property
+    def _misfit(self) -> Array:
+        if self._given_misfit is not None:
+            return self._given_misfit
+        y = self._batch.y
+        return self._batch.weigh(y - y.mean(axis=1, keepdims=True))
+
+    @cached_property
+    def _peaks(self) -> Array:
+        return spectrum.strongest_cycles(self._batch, self._misfit, self._cycles)
+
+    def _uniform(self) -> Array:
+        return self._random.random((1, self._count))
+
+    def _chance(self, share: float) -> Mask:
+        return self._uniform() < share
+
+    def _sign(self, positive_share: float) -> Array:
+        return np.sign(positive_share - self._uniform())
+
+    def _size(self, decade: float, spread: Array | float) -> Array:
+        """Log-normal, about 10^decade."""
+        return np.exp(self._random.normal(_LN10 * decade, _LN10 * spread, (1, self._count)))

@@ -1,0 +1,221 @@
+"""A formula seen as sums of terms and products of factors, which is how its roles are read."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+
+from xlfit.core.arrays import Array
+from xlfit.core.fitting.models import linear_parameters
+from xlfit.core.formula import (
+    ONE,
+    Binary,
+    Expression,
+    Name,
+    Number,
+    Program,
+    Unary,
+    compile_expressions,
+    operands,
+    walk,
+)
+
+WAVES = frozenset({"sin", "cos", "tan", "cot", "sec", "csc"})
+
+Parts = tuple[tuple[Expression, int], ...]
+"""Terms with their signs, or factors with their powers."""
+
+_MINUS_ONE = Number(-1)
+
+
+def is_sum(node: Expression) -> bool:
+    return isinstance(node, Binary) and node.operator in ("+", "-")
+
+
+def is_product(node: Expression) -> bool:
+    if isinstance(node, Binary):
+        return node.operator in ("*", "/")
+    return isinstance(node, Unary) and node.function == "neg"
+
+
+@lru_cache(maxsize=4096)
+def terms(node: Expression) -> Parts:
+    found, stack = [], [(node, 1)]
+    while stack:
+        match stack.pop():
+            case Binary("+" | "-" as operator, left, right), sign:
+                stack += [(right, sign if operator == "+" else -sign), (left, sign)]
+            case Unary("neg", operand), sign:
+                stack.append((operand, -sign))
+            case term:
+                found.append(term)
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def factors(node: Expression) -> Parts:
+    """A repeated factor comes once, and a minus sign is a factor of −1."""
+    powers: dict[Expression, int] = {}
+    stack = [(node, 1)]
+    while stack:
+        match stack.pop():
+            case Binary("*" | "/" as operator, left, right), power:
+                stack += [(right, power if operator == "*" else -power), (left, power)]
+            case Unary("neg", operand), power:
+                stack += [(operand, power), (_MINUS_ONE, 1)]
+            case factor, power:
+                powers[factor] = powers.get(factor, 0) + power
+    return tuple((factor, power) for factor, power in powers.items() if power)
+
+
+def product_of(parts: Iterable[tuple[Expression, int]]) -> Expression:
+    result: Expression = ONE
+    for factor, power in parts:
+        for _ in range(abs(power)):
+            if power > 0 and result is ONE:
+                result = factor
+            else:
+                result = Binary("*" if power > 0 else "/", result, factor)
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _program(node: Expression) -> Program:
+    return compile_expressions([node], [each.name for each in walk(node) if isinstance(each, Name)])
+
+
+def value_of(node: Expression, values: Mapping[str, Array]) -> Array:
+    """A constant comes as a plain float."""
+    if isinstance(node, Name):
+        return values[node.name]
+    program = _program(node)
+    result: Array = program(*[values[name] for name in program.names])[0]
+    return result
+
+
+class Structure:
+    """Parameters are ordered with the linear ones first."""
+
+    def __init__(self, expression: Expression, variables: tuple[str, ...]) -> None:
+        self.expression = expression
+        self.variables = variables
+        self.nodes = walk(expression)
+        self.held: dict[Expression, frozenset[str]] = {_MINUS_ONE: frozenset()}
+        """The parameters in each node."""
+        self.varying: set[Expression] = set()
+        """The nodes that hold x."""
+        found = []
+        for node in self.nodes:
+            self.held[node] = frozenset().union(*(self.held[each] for each in operands(node)))
+            if isinstance(node, Name) and node.name not in variables:
+                self.held[node] = frozenset([node.name])
+                found.append(node.name)
+            elif isinstance(node, Name) or not self.varying.isdisjoint(operands(node)):
+                self.varying.add(node)
+        self.appearance = tuple(found)
+        self.linear = linear_parameters(expression, found)
+        self.nonlinear = tuple(name for name in found if name not in self.linear)
+        self.names = self.linear + self.nonlinear
+
+    @cached_property
+    def whole(self) -> list[Expression]:
+        """The nodes that are not just the first few terms of a sum, or factors of a product."""
+        kept = {self.expression}
+        for node in self.nodes:
+            for operand in operands(node):
+                if not any(kind(node) and kind(operand) for kind in (is_sum, is_product)):
+                    kept.add(operand)
+        return [node for node in self.nodes if node in kept]
+
+    @cached_property
+    def waves(self) -> list[Expression]:
+        """The arguments of periodic functions that hold both x and a parameter."""
+        periodic = (n.operand for n in self.nodes if isinstance(n, Unary) and n.function in WAVES)
+        return [
+            each for each in dict.fromkeys(periodic) if each in self.varying and self.held[each]
+        ]
+
+    @cached_property
+    def locations(self) -> frozenset[str]:
+        """Parameters that x, or a function of x alone, is measured from, as c in (x − c)."""
+        found: set[str] = set()
+        for node in filter(is_sum, self.whole):
+            parts = terms(node)
+            sides = {sign for term, sign in parts if term in self.varying and not self.held[term]}
+            for term, sign in parts:
+                if term not in self.varying and -sign in sides and len(self.held[term]) == 1:
+                    found |= self.held[term]
+        return frozenset(found.intersection(self.nonlinear))
+
+    @cached_property
+    def scales(self) -> frozenset[str]:
+        """Parameters that cannot be zero, such as widths: divisors, and bases of real powers."""
+        found: set[Expression] = set()
+        for node in self.whole:
+            for factor, power in factors(node):
+                real = False
+                if isinstance(factor, Binary) and factor.operator == "^":
+                    exponent = factor.right
+                    real = not isinstance(exponent, Number) or exponent.value % 1 != 0
+                    found.update(
+                        inner for inner, each in factors(factor.left) if real or each * power < 0
+                    )
+                elif isinstance(factor, Unary) and factor.function in ("ln", "log10", "sqrt"):
+                    found.update(inner for inner, _ in factors(factor.operand))
+                elif power < 0:
+                    found.add(factor)
+        return frozenset(name for name in self.nonlinear if Name(name) in found)
+
+    @cached_property
+    def prefactors(self) -> frozenset[str]:
+        """Parameters that multiply an exponential, and so trade decades against its rate."""
+        found: set[Expression] = set()
+        for node in filter(is_product, self.whole):
+            parts = [factor for factor, _ in factors(node)]
+            rates = [self.held[rate] for rate in map(exponent_of, parts) if rate is not None]
+            if any(rates):
+                found.update(part for part in parts if not any(self.held[part] & r for r in rates))
+        return frozenset(name for name in self.nonlinear if Name(name) in found)
+
+    @cached_property
+    def families(self) -> list[tuple[tuple[str, ...], ...]]:
+        """Parts that repeat with other names, such as peaks: the nonlinear parameters of each."""
+        if len(self.nonlinear) < 2:
+            return []
+        shapes: dict[Expression, object] = {}
+        numbers: dict[object, int] = {}
+        listed: dict[Expression, tuple[str, ...]] = {}
+        repeats: dict[object, dict[tuple[str, ...], None]] = {}
+        for node in self.nodes:
+            inner = operands(node)
+            key: object = node
+            listed[node] = tuple(dict.fromkeys(name for each in inner for name in listed[each]))
+            if isinstance(node, Unary | Binary):
+                label = node.function if isinstance(node, Unary) else node.operator
+                key = (label, *(shapes[each] for each in inner))
+            elif isinstance(node, Name) and self.held[node]:
+                key = node.name in self.linear
+                listed[node] = () if key else (node.name,)
+            shapes[node] = numbers.setdefault(key, len(numbers))
+            if node in self.varying and listed[node]:
+                repeats.setdefault((shapes[node], len(listed[node])), {})[listed[node]] = None
+        found: dict[frozenset[str], tuple[tuple[str, ...], ...]] = {}
+        for parts in repeats.values():
+            own = [column for column in zip(*parts, strict=True) if len(set(column)) > 1]
+            used = frozenset(name for column in own for name in column)
+            if own and len(used) == len(own) * len(parts):
+                members = zip(*own, strict=True)
+                found[used] = tuple(sorted(members, key=lambda each: self.names.index(each[0])))
+        return [family for used, family in found.items() if not any(used < more for more in found)]
+
+    @cached_property
+    def groups(self) -> list[frozenset[str]]:
+        """Sets of nonlinear parameters that shape one feature of the curve."""
+        found = [frozenset(member) for family in self.families for member in family]
+        found += [self.held[term].difference(self.linear) for term, _ in terms(self.expression)]
+        return [group for group in dict.fromkeys(found) if group]
+
+
+def exponent_of(node: Expression) -> Expression | None:
+    match node:
+        case Unary("exp", exponent) | Binary("^", _, exponent):
+            return exponent
+    return None

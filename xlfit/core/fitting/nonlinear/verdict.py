@@ -1,0 +1,247 @@
+"""Which parameters the data cannot determine, and why.
+
+There are four ways to fail, and none depends on units:
+
+- Inseparable: the Jacobian has a null direction, as in a*b*x.
+- Vague: the standard error is many times the parameter's own size, or the size at which it would
+  begin to matter if that is more. A parameter that runs off to infinity ends so, while one that is
+  merely near 0, or in a narrow valley, does not.
+- Flat: the terms that hold the nonlinear parameters explain no more than noise would.
+- Beyond the data: a named model's midpoint lies outside the range of x, with wide limits.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Mask
+from xlfit.core.errors import NoAnswerError
+from xlfit.core.fitting.named import Midpoint
+from xlfit.core.fitting.nonlinear.batch import Batch, squared
+from xlfit.core.fitting.nonlinear.descent import project
+from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.polish import Minima
+from xlfit.core.fitting.nonlinear.sampling import Sampler
+from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
+from xlfit.core.formula import ZERO, Expression, Unary, add, negate, shorten
+
+VAGUE = 20.0
+_NULL_SHARE = 1e-5
+# A term that explains this much is taken as real, even with too few rows for an F test to show it.
+_PLAIN_SHARE = 0.95
+
+Verdict = dict[str, str] | NoAnswerError
+"""The reason for each undetermined parameter, or why there is no fit at all."""
+
+
+def judge(kernel: Kernel, batch: Batch, minima: Minima, midpoint: Midpoint | None) -> list[Verdict]:
+    case = _Case(kernel, batch, minima)
+    if midpoint is not None and midpoint.name not in kernel.names:
+        midpoint = None
+    flat = case.flat(0.01 if midpoint and midpoint.scale != "x" else 0.05)
+    doubtful = flat | ~minima.converged | (case.inseparable | case.vague).any(axis=1)
+    if midpoint is not None:
+        doubtful |= case.outside(midpoint)
+    verdicts: list[Verdict] = [{} for _ in range(len(batch))]
+    for curve in np.flatnonzero(doubtful):
+        verdicts[curve] = case.verdict(int(curve), bool(flat[curve]), midpoint)
+    return verdicts
+
+
+def residual_sd(batch: Batch, minima: Minima) -> Array:
+    """Not below the level at which a search can tell fits apart."""
+    freedom = np.maximum(batch.counts - minima.rank, 1)
+    return np.sqrt(np.maximum(minima.rss / freedom, 100 * batch.floor))
+
+
+class _Case:
+    def __init__(self, kernel: Kernel, batch: Batch, minima: Minima) -> None:
+        self.kernel, self.batch, self.minima = kernel, batch, minima
+        self.freedom = batch.counts - minima.rank
+        self.errors = residual_sd(batch, minima)[:, None] * np.hypot.reduce(minima.factor, axis=2)
+        self.inseparable = squared(minima.null) > _NULL_SHARE**2
+        self.sizes = np.abs(minima.parameters)
+        self.vague = self.errors > VAGUE * self.sizes
+        if self.vague.any() or not minima.converged.all():
+            self._weigh_against_natural_sizes()
+
+    def _weigh_against_natural_sizes(self) -> None:
+        minima, first = self.minima, self.kernel.linear_count
+        natural = np.sqrt(self.batch.energy)[:, None] / minima.norms
+        cancelling = self.sizes > 30 * natural
+        samples = Sampler(self.kernel, self.batch, 0, 1.0).draw(33, {})
+        natural[:, first:] = np.median(np.abs(samples), axis=1)
+        self.sizes = np.maximum(self.sizes, natural)
+        self.vague = self.errors > VAGUE * self.sizes
+        # The a of a*x^b on years is uncertain by decades only because b is; both are determined.
+        sound = minima.converged & ~(self.vague | self.inseparable)[:, first:].any(axis=1)
+        self.vague[:, :first] &= cancelling[:, :first] | ~sound[:, None]
+
+    def flat(self, level: float) -> Mask:
+        rss, structure = self.minima.rss, self.kernel.structure
+        baseline = _baseline(structure)
+        if baseline is None:
+            return np.zeros(len(rss), bool)
+        plain = self.batch.energy
+        if baseline.structure.expression is not ZERO:
+            plain = project(baseline, self.batch, np.empty((1, 0))).cost
+        flat: Mask = plain <= 100 * self.batch.floor
+        weak = (rss > (1 - _PLAIN_SHARE) * plain) & (self.freedom > 0)
+        if weak.any():
+            from scipy.special import betainc
+
+            extra = np.maximum(self.minima.rank - len(baseline.names), 1)
+            chance = betainc(self.freedom / 2, extra / 2, np.minimum(rss / plain, 1))
+            # A wave or a peak is the best of many tries, one for every few rows.
+            searched = structure.waves or structure.locations
+            tries = np.maximum(self.batch.counts / 8, 1) if searched else 1
+            flat |= weak & (chance * tries > level)
+        return flat
+
+    def outside(self, midpoint: Midpoint) -> Mask:
+        x, value = self.batch.x[0], self._midpoint(midpoint)
+        least = np.where(x > 0, x, np.inf).min(axis=1) if midpoint.scale == "dose" else x[:, 0]
+        return (value < least) | (value > x[:, -1])
+
+    def verdict(self, curve: int, flat: bool, midpoint: Midpoint | None) -> Verdict:
+        minima, names = self.minima, self.kernel.names
+        if not np.isfinite(minima.rss[curve]):
+            return NoAnswerError(
+                "The model is undefined or overflows at some x for every set of parameters tried: "
+                "check for a zero or negative x under a logarithm, a power or a division."
+            )
+        inseparable, vague = self.inseparable[curve], self.vague[curve]
+        settled = minima.converged[curve] or self._at_kink(curve)
+        if not settled:
+            if self._overflowing(curve) or not (flat or (inseparable | vague).any()):
+                beyond = self._beyond(curve, midpoint, False) if midpoint else {}
+                if not beyond:
+                    return self._unconverged(curve)
+            vague = vague | (np.abs(minima.remaining[curve]) > 0.05 * self.sizes[curve])
+        reasons: dict[str, str] = {}
+        if flat:
+            shaped = self.kernel.structure.held[_split(self.kernel.structure)[1]]
+            reasons |= self._because(
+                (name in shaped for name in names),
+                "y shows no more of this shape than noise would, so use a simpler model or more data",
+            )
+        else:
+            runs_off = vague.any() or not settled
+            reasons |= self._because(
+                vague | inseparable,
+                "the fit is as good when moved without limit, so "
+                "fix a parameter, use a simpler model or widen the range of x"
+                if runs_off
+                else self._why_inseparable(curve),
+            )
+        if midpoint is not None:
+            reasons = self._with_midpoint(curve, midpoint, reasons, flat)
+        return reasons
+
+    def _with_midpoint(
+        self, curve: int, midpoint: Midpoint, reasons: dict[str, str], flat: bool
+    ) -> dict[str, str]:
+        if flat and midpoint.scale != "x":
+            reason = (
+                f"The response is flat to within its noise, so any {midpoint.name} lies beyond the "
+                "doses: test a wider range."
+            )
+            return dict.fromkeys(reasons, reason)
+        beyond = self._beyond(curve, midpoint, midpoint.name in reasons)
+        return dict.fromkeys(reasons | beyond, beyond[midpoint.name]) if beyond else reasons
+
+    def _beyond(self, curve: int, midpoint: Midpoint, undetermined: bool) -> dict[str, str]:
+        names = self.kernel.names
+        x = np.unique(self.batch.x[0][min(curve, len(self.batch.x[0]) - 1)])
+        x = x[x > 0] if midpoint.scale == "dose" else x
+        value, error = (
+            self._midpoint(midpoint)[curve],
+            self.errors[curve, names.index(midpoint.name)],
+        )
+        # A step at the last point is the foot of any curve that is centred further out.
+        edge = int(undetermined and len(x) > 3)
+        if len(x) < 2 or x[edge] <= value <= x[-1 - edge]:
+            return {}
+        if not undetermined and self.minima.converged[curve]:
+            from scipy.special import stdtrit
+
+            reach = stdtrit(max(self.freedom[curve], 1), 0.975) * error
+            allowed = {"dose": np.log(3) * abs(value), "log dose": np.log10(3)}
+            if reach < allowed.get(midpoint.scale, np.abs(value - x).max()):
+                return {}
+        plateaus = [name for name in midpoint.plateaus if name in names]
+        far = sorted(plateaus, key=lambda name: self.errors[curve, names.index(name)])[-1:]
+        where = "the range of x" if midpoint.scale == "x" else "the doses"
+        reason = (
+            f"{midpoint.name} lies beyond {where}, where the data cannot determine it: "
+            "measure a wider range, or fix a plateau with a constraint."
+        )
+        return dict.fromkeys([midpoint.name, *far], reason)
+
+    def _midpoint(self, midpoint: Midpoint) -> Array:
+        return self.minima.parameters[:, self.kernel.names.index(midpoint.name)]
+
+    def _why_inseparable(self, curve: int) -> str:
+        x = np.array([column[min(curve, len(column) - 1)] for column in self.batch.x])
+        points, needed = np.unique(x, axis=1).shape[1], len(self.kernel.names)
+        if points < needed:
+            return f"{needed} parameters need {needed} different x, not {points}, so add data or fix some"
+        if self.inseparable[curve].sum() == 1:
+            return "it has no effect on the fit, so fix it with a constraint or remove it"
+        return (
+            "only a combination of them affects the fit, so fix one with a constraint or remove it"
+        )
+
+    def _at_kink(self, curve: int) -> bool:
+        """A corner of ABS that rests on a data point is a minimum with no zero gradient."""
+        nodes, minima = self.kernel.structure.nodes, self.minima
+        if not any(isinstance(node, Unary) and node.function == "abs" for node in nodes):
+            return False
+        return bool(squared(minima.projected[curve]) * self.freedom[curve] < 4 * minima.rss[curve])
+
+    def _overflowing(self, curve: int) -> bool:
+        minima = self.minima
+        extreme = np.abs(np.log10(minima.norms[curve, : self.kernel.linear_count])) > 250
+        return bool(extreme.any() and squared(minima.projected[curve]) > 0.5 * minima.rss[curve])
+
+    def _unconverged(self, curve: int) -> NoAnswerError:
+        moving = np.abs(self.minima.remaining[curve]) / self.sizes[curve]
+        name = shorten(self.kernel.names[int(np.nan_to_num(moving).argmax())])
+        return NoAnswerError(
+            f"The fit did not converge, as {name} was still moving: "
+            "bound or fix a parameter, give a start or an origin, or use a simpler model."
+        )
+
+    def _because(self, chosen: Iterable[object], why: str) -> dict[str, str]:
+        order = self.kernel.structure.appearance
+        names = sorted(
+            (n for n, c in zip(self.kernel.names, chosen, strict=True) if c), key=order.index
+        )
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return dict.fromkeys(names, f"The data cannot determine {shorten(listed, 100)}: {why}.")
+
+
+@lru_cache(maxsize=256)
+def _split(structure: Structure) -> tuple[Expression, Expression]:
+    """The terms with no nonlinear parameter, and the others."""
+    sides: tuple[list[Expression], list[Expression]] = [], []
+    for term, sign in terms(structure.expression):
+        shaped = not structure.held[term].issubset(structure.linear)
+        sides[shaped].append(term if sign > 0 else negate(term))
+    plain, shaped_terms = (reduce(add, side, ZERO) for side in sides)
+    return plain, shaped_terms
+
+
+@lru_cache(maxsize=256)
+def _baseline(structure: Structure) -> Kernel | None:
+    """What is left when each term with a nonlinear parameter vanishes, if each can."""
+
+    def has_amplitude(term: Expression) -> bool:
+        free = (factor for factor, _ in factors(term) if factor not in structure.varying)
+        return any(not structure.held[factor].isdisjoint(structure.linear) for factor in free)
+
+    shaped = [t for t, _ in terms(structure.expression) if structure.held[t] - {*structure.linear}]
+    if not shaped or not all(map(has_amplitude, shaped)):
+        return None
+    return Kernel(Structure(_split(structure)[0], structure.variables), {})

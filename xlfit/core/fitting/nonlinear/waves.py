@@ -1,0 +1,123 @@
+"""The parameters of a periodic term that give the same values at the data.
+
+For an argument u = ω·x + u₀ and x on a lattice x₀ + h·j, the slope ω − 2πm/h gives the same angles
+to within whole turns if the angle at x₀ is kept. So does −u up to the function's symmetry, and a
+half turn at most changes the sign, which the amplitude absorbs. A squared wave also repeats with
+m + ½. These are only candidates: `conventions` checks each against the data.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from xlfit.core.arrays import Array
+from xlfit.core.fitting.nonlinear.batch import Batch
+from xlfit.core.fitting.nonlinear.structure import Structure, factors, value_of
+from xlfit.core.formula import Expression, Name, differentiate
+
+
+@dataclass(frozen=True, eq=False)
+class Wave:
+    argument: Expression
+    slope: Expression
+    frequency: str | None
+    """A parameter to which the slope is proportional, or inversely so."""
+    inverse: bool
+    phase: str | None
+    """A parameter that only shifts the argument, by `phase_rate` for each unit."""
+    phase_rate: Expression | None
+
+    def equivalents(
+        self, structure: Structure, batch: Batch, nonlinear: Array, step: Array | None
+    ) -> Array:
+        """Curves by candidates by parameters."""
+        x = batch.x[0][:, :1]
+        slope = _value(self.slope, structure, nonlinear[:, None])
+        angle = _value(self.argument, structure, nonlinear[:, None], x)
+        slopes = [slope]
+        if step is not None and self.frequency is not None:
+            slopes += [_centred(slope * step, turn) / step for turn in (2 * np.pi, np.pi)]
+        signed = np.hstack([sign * each for each in slopes for sign in (1, 1, -1, -1)])
+        angles = np.tile(np.hstack([angle, angle + np.pi, -angle, np.pi - angle]), len(slopes))
+        candidates = np.repeat(nonlinear[:, None], signed.shape[1], axis=1)
+        if self.frequency is not None:
+            ratio = slope / signed if self.inverse else signed / slope
+            candidates[..., structure.nonlinear.index(self.frequency)] *= ratio
+        return self._turned(
+            structure, candidates, angles - _value(self.argument, structure, candidates, x)
+        )
+
+    def half_turn(self, structure: Structure, nonlinear: Array) -> Array:
+        return self._turned(structure, nonlinear[:, None].copy(), np.pi)[:, 0]
+
+    def preference(self, structure: Structure, nonlinear: Array, candidates: Array) -> Array:
+        """Negative for a lower frequency and, failing that, for a phase nearer to 0."""
+        both = np.concatenate([nonlinear[:, None], candidates], axis=1)
+        slope = np.abs(_value(self.slope, structure, both))
+        score = 0.5 * slope / slope[:, :1]
+        if self.phase is not None and self.phase_rate is not None:
+            phase = both[..., structure.nonlinear.index(self.phase)]
+            score += 1e-7 * np.arctan(np.abs(phase * _value(self.phase_rate, structure, both)))
+        return np.nan_to_num(score[:, 1:] - score[:, :1]) + 1e-13
+
+    def _turned(self, structure: Structure, candidates: Array, angle: Array | float) -> Array:
+        if self.phase is not None and self.phase_rate is not None:
+            at = structure.nonlinear.index(self.phase)
+            rate = _value(self.phase_rate, structure, candidates)
+            shifted = candidates[..., at] * np.abs(rate) + angle * np.sign(rate)
+            candidates[..., at] = _centred(shifted, 2 * np.pi) / np.abs(rate)
+        return candidates
+
+
+@lru_cache(maxsize=256)
+def waves_of(structure: Structure) -> tuple[Wave, ...]:
+    """The periodic terms whose argument is a straight line in the only x, or else has a phase."""
+    if len(structure.variables) > 1:
+        return ()
+    found = []
+    for argument in structure.waves:
+        slope = differentiate(argument, structure.variables[0])
+        inner = Structure(slope, structure.variables)
+        own = [name for name in structure.nonlinear if name in structure.held[argument]]
+        frequency, inverse = None, False
+        if slope not in inner.varying:
+            for factor, power in factors(slope):
+                if isinstance(factor, Name) and abs(power) == 1:
+                    frequency, inverse = factor.name, power < 0
+        phase, phase_rate = None, None
+        for name in own:
+            rate = differentiate(argument, name)
+            if name not in inner.names and name not in Structure(rate, structure.variables).names:
+                phase, phase_rate = name, rate
+        if frequency is not None or phase is not None:
+            found.append(Wave(argument, slope, frequency, inverse, phase, phase_rate))
+    return tuple(found)
+
+
+def lattice_step(batch: Batch) -> Array:
+    """For each curve, a step of which the gaps in x are multiples if there is any such step."""
+    x = batch.x[0]
+    gaps, span = np.diff(x), x[:, -1:] - x[:, :1]
+    step = np.min(np.where(gaps > 0, gaps, np.inf), axis=1, keepdims=True, initial=np.inf)
+    for _ in range(4):
+        rest = np.abs(_centred(gaps, step))
+        step = np.minimum(
+            step, np.where(rest > 1e-3 * step, rest, np.inf).min(1, initial=np.inf)[:, None]
+        )
+    exact: Array = span / np.rint(span / step)
+    return exact
+
+
+def _centred(value: Array, period: Array | float) -> Array:
+    """Within half a period of 0."""
+    centred: Array = value - period * np.rint(value / period)
+    return centred
+
+
+def _value(
+    node: Expression, structure: Structure, nonlinear: Array, x: Array | None = None
+) -> Array:
+    values = {name: nonlinear[..., at] for at, name in enumerate(structure.nonlinear)}
+    values[structure.variables[0]] = np.ones((1, 1)) if x is None else x
+    return value_of(node, values) + np.zeros(nonlinear.shape[:-1])
