@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from xlfit import InputError
-from xlfit.workbook.atomic import atomic_write
+from xlfit.core.atomic import atomic_write
 
 
 def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path):

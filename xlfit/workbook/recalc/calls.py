@@ -1,0 +1,219 @@
+"""Lifting the xlfit calls out of a formula, since the engine cannot call back into Python.
+
+Each call leaves behind a reference to the place where its result will be put. Its arguments are
+read straight from the cells where they can be, and are otherwise formulas for the engine.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from xlfit.sheet.block import Block, from_rows
+from xlfit.sheet.values import Cell, CellError
+from xlfit.workbook.recalc.address import Area, cell_name, quoted, unpack
+from xlfit.workbook.recalc.book import Book
+from xlfit.workbook.recalc.expand import VARIABLE, is_ours
+from xlfit.workbook.recalc.pattern import TEXT, Pattern
+from xlfit.workbook.recalc.syntax import (
+    ERROR,
+    NUMBER,
+    Call,
+    Expression,
+    Node,
+    Reference,
+    Token,
+    UnsupportedFormulaError,
+    compose,
+    only,
+    parse,
+    rewrite,
+    show,
+    walk,
+)
+
+RANDOM = frozenset({"RAND", "RANDARRAY", "RANDBETWEEN"})
+
+_LITERAL = re.compile(rf"({TEXT})|([-+]?{NUMBER})|(TRUE|FALSE)|({ERROR})", re.I)
+_ITEM = re.compile(rf"\s*({_LITERAL.pattern})\s*(?P<next>[,;}}])", re.I)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A formula for the engine, as it reads in the cell at `origin`."""
+
+    text: str
+    origin: int
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        return Pattern.of(self.text, *unpack(self.origin)[1:])
+
+    def at(self, key: int) -> str:
+        return self.text if key == self.origin else self.pattern.at(*unpack(key)[1:])
+
+
+@dataclass(frozen=True)
+class Range:
+    """Cells of this workbook, as the cell at `origin` refers to them."""
+
+    sheet: int
+    reference: Reference
+    origin: int
+    spill: bool = False
+    """It is `A1#`."""
+
+    def at(self, key: int) -> Area:
+        (_, row, column), (_, first_row, first_column) = unpack(key), unpack(self.origin)
+        return self.reference.area(self.sheet, row - first_row, column - first_column)
+
+
+Argument = None | Block | Range | int | Source
+"""Omitted, a literal, cells, the index of an earlier call in the same formula, or a formula."""
+
+
+@dataclass(frozen=True)
+class Site:
+    function: str
+    arguments: tuple[Argument, ...]
+
+
+def pointer_sheet(sheet: int, site: int) -> str:
+    """The engine's sheet whose cells give the addresses of results, each in its formula's place."""
+    return f"xlfit~{sheet}~{site}"
+
+
+def ranges_of(reference: Reference, book: Book, origin: int) -> list[Range]:
+    """One for each sheet that it spans, and none if it is in another workbook."""
+    if not reference.scope:
+        return [Range(unpack(origin)[0], reference, origin)]
+    ends = [book.sheet_index(name) for name in reference.scope.split(":")]
+    found = [end for end in ends if end is not None]
+    sheets = range(min(found), max(found) + 1) if len(found) == len(ends) else ()
+    return [Range(sheet, reference, origin) for sheet in sheets]
+
+
+class Lifted:
+    """An expanded formula, with its calls taken out."""
+
+    def __init__(self, expression: Expression, book: Book, origin: int) -> None:
+        self.book, self.origin = book, origin
+        self.calls: list[Call] = []
+        self._results: dict[Node | None, int] = {}
+        self.expression = rewrite(expression, self._lift)
+        self.pieces = [self.expression, *(a for call in self.calls for a in call.arguments)]
+        self._bindings = {
+            show(name): value
+            for piece in self.pieces
+            for node in walk(piece)
+            if isinstance(node, Call) and node.function == "LET"
+            for name, value in zip(node.arguments[:-1:2], node.arguments[1::2], strict=True)
+        }
+
+    @property
+    def is_one_call(self) -> bool:
+        return only(self.expression) in self._results
+
+    def sites(self) -> list[Site]:
+        """In an order in which they can be run."""
+        return [Site(call.name, tuple(map(self._argument, call.arguments))) for call in self.calls]
+
+    def standing_alone(self, part: Expression) -> Expression | None:
+        """The part inside a LET of the variables that it uses; None if one is a LAMBDA's."""
+        needed: dict[str, Expression] = {}
+
+        def gather(expression: Expression) -> bool:
+            for name in _free_variables(expression):
+                if name not in needed:
+                    if name not in self._bindings or not gather(self._bindings[name]):
+                        return False
+                    needed[name] = self._bindings[name]
+            return True
+
+        if not gather(part):
+            return None
+        if any(
+            isinstance(n, Call) and n.function in RANDOM for v in needed.values() for n in walk(v)
+        ):
+            # The variable would be computed twice, with different results.
+            raise UnsupportedFormulaError("holds random numbers in a LET; put them in cells")
+        pairs = [half for name, value in needed.items() for half in (parse(name), value)]
+        return (Call("_xlfn.LET", (*pairs, part)),) if pairs else part
+
+    def _lift(self, call: Call) -> Node:
+        if not is_ours(call):
+            return call
+        sheet, row, column = unpack(self.origin)
+        pointer = f"{quoted(pointer_sheet(sheet, len(self.calls)))}!{cell_name(row, column)}"
+        # As from Excel's add-in, one cell comes as a value and several as an array.
+        result = Token(
+            "result",
+            f"_xlfn.LET(_xlpm.held,INDIRECT({pointer}),IF(ROWS(_xlpm.held)*COLUMNS(_xlpm.held)=1,"
+            "_xlpm.held,_xlfn.VSTACK(_xlpm.held)))",
+        )
+        self._results[result] = len(self.calls)
+        self.calls.append(call)
+        return result
+
+    def _argument(self, expression: Expression) -> Argument:
+        node = only(expression)
+        if not expression:
+            return None
+        if isinstance(node, Token) and node.text in self._bindings:
+            value = self._argument(self._bindings[node.text])
+            if not isinstance(value, Source):
+                return value
+        if node in self._results:
+            return self._results[node]
+        spill = isinstance(node, Call) and node.function == "ANCHORARRAY"
+        if isinstance(node, Call) and spill and len(node.arguments) == 1:
+            node = only(node.arguments[0])
+        if isinstance(node, Reference) and len(on := ranges_of(node, self.book, self.origin)) == 1:
+            return Range(on[0].sheet, node, self.origin, spill)
+        if literal := _literal(show(expression)):
+            return literal
+        alone = self.standing_alone(expression)
+        if alone is None:
+            raise UnsupportedFormulaError(
+                "passes a LAMBDA's parameter to an xlfit function; use FIT_EACH, or one call a cell"
+            )
+        # The engine would return a blank as 0.
+        marked = '_xlfn.LET(_xlpm.given,value,IF(ISBLANK(_xlpm.given),"",_xlpm.given))'
+        return Source(show((compose(marked, value=alone),)), self.origin)
+
+
+def _free_variables(expression: Expression) -> Iterator[str]:
+    declared = set()
+    for node in walk(expression):
+        if isinstance(node, Call) and node.function in ("LET", "LAMBDA"):
+            names = node.arguments[: -1 : 2 if node.function == "LET" else 1]
+            declared |= {show(name).replace("_xlop", "_xlpm") for name in names}
+        elif not isinstance(node, Reference):
+            name = node.name if isinstance(node, Call) else node.text
+            if name.startswith(VARIABLE) and name not in declared:
+                yield name
+
+
+def _literal(text: str) -> Block | None:
+    """A constant or an array of constants, if that is all that the text is."""
+    if _LITERAL.fullmatch(text):
+        return from_rows([[_constant(text)]])
+    rows: list[list[Cell]] = [[]]
+    position = 1
+    while text.startswith("{") and (item := _ITEM.match(text, position)):
+        rows[-1].append(_constant(item[1]))
+        position = item.end()
+        if item["next"] == ";":
+            rows.append([])
+        elif item["next"] == "}":
+            whole = position == len(text) and len(set(map(len, rows))) == 1
+            return from_rows(rows) if whole else None
+    return None
+
+
+def _constant(text: str) -> Cell:
+    if text.startswith('"'):
+        return text[1:-1].replace('""', '"')
+    if text.startswith("#"):
+        return CellError(text.upper())
+    return text.upper() == "TRUE" if text.isalpha() else float(text)

@@ -1,0 +1,112 @@
+"""The values of many cells, as sorted arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xlfit.core.arrays import Array
+from xlfit.sheet.block import Block
+from xlfit.sheet.values import Cell
+from xlfit.workbook.recalc.address import ROWS, Area, Integers, find_runs, ranges, unpack
+
+Mask = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    keys: Integers
+    """Rising, with no repeats."""
+    numbers: Array
+    """NaN where the value is in `others`."""
+    others: Objects
+    """Text, a truth value or an error. None beside a number, and for a blank."""
+
+    @classmethod
+    def of(cls, values: Mapping[int, Cell | None]) -> "Cells":
+        keys = sorted(values)
+        cells = [values[key] for key in keys]
+        numbers = np.array([cell if isinstance(cell, float) else np.nan for cell in cells], float)
+        others = np.array([None if isinstance(cell, float) else cell for cell in cells], object)
+        return cls(np.array(keys, np.int64), numbers, others)
+
+    @classmethod
+    def of_block(cls, key: int, block: Block) -> "Cells":
+        """The cells of a block whose top left is at `key`."""
+        others = np.empty(block.shape, object)
+        for position, value in block.others.items():
+            others[position] = value
+        keys = Area.at(key, block.shape).cell_keys()
+        return cls(keys.T.ravel(), block.numbers.T.ravel(), others.T.ravel())
+
+    @classmethod
+    def join(cls, parts: Sequence["Cells"]) -> "Cells":
+        """The cells of parts that share no key."""
+        parts = [part for part in parts if len(part)] or [cls.of({})]
+        if len(parts) == 1:
+            return parts[0]
+        keys = np.concatenate([part.keys for part in parts])
+        order = np.argsort(keys, kind="stable")
+        return cls(
+            keys[order],
+            np.concatenate([part.numbers for part in parts])[order],
+            np.concatenate([part.others for part in parts])[order],
+        )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, which: Mask | Integers | slice) -> "Cells":
+        return Cells(self.keys[which], self.numbers[which], self.others[which])
+
+    def values(self) -> list[Cell | None]:
+        pairs = zip(self.numbers.tolist(), self.others.tolist(), strict=True)
+        return [number if number == number else other for number, other in pairs]
+
+    def at(self, keys: Integers) -> "Cells":
+        """The cells at these keys, blank where there is none."""
+        numbers, others = np.full(len(keys), np.nan), np.empty(len(keys), object)
+        if len(self):
+            places = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
+            found = self.keys[places] == keys
+            numbers[found], others[found] = self.numbers[places[found]], self.others[places[found]]
+        return Cells(keys, numbers, others)
+
+    def without(self, keys: Integers) -> "Cells":
+        return self[~np.isin(self.keys, keys)] if len(keys) else self
+
+    def within(self, area: Area) -> "Cells":
+        tops = area.key + ROWS * np.arange(area.shape[1])
+        starts = np.searchsorted(self.keys, tops)
+        stops = np.searchsorted(self.keys, tops + area.shape[0])
+        return self[slice(starts[0], stops[0]) if len(tops) == 1 else ranges(starts, stops)[1]]
+
+    def covered(self, table: Integers) -> Mask:
+        """Which cells lie in any area of a table."""
+        _, starts, stops = find_runs(self.keys, self.keys, table)
+        steps = np.zeros(len(self) + 1, np.int32)
+        np.add.at(steps, starts, 1)
+        np.add.at(steps, stops, -1)
+        return np.cumsum(steps[:-1], dtype=np.int32) > 0
+
+    def block(self, area: Area) -> Block:
+        cells = self.within(area)
+        _, rows, columns = unpack(cells.keys - area.key)
+        numbers = np.full(area.shape, np.nan)
+        numbers[rows, columns] = cells.numbers
+        odd = np.flatnonzero(np.isnan(cells.numbers))
+        positions = zip(rows[odd].tolist(), columns[odd].tolist(), strict=True)
+        others: list[tuple[tuple[int, int], Any]] = sorted(
+            zip(positions, cells.others[odd], strict=True)
+        )
+        return Block(numbers, {at: value for at, value in others if value is not None})
+
+    def differs(self, other: "Cells", tolerance: Array | float = 0.0) -> Mask:
+        """Where `other`, which has the same keys, has another value."""
+        is_number = ~np.isnan(self.numbers) | ~np.isnan(other.numbers)
+        same = np.abs(self.numbers - other.numbers) <= tolerance
+        same[~is_number] = self.others[~is_number] == other.others[~is_number]
+        return ~same

@@ -1,0 +1,170 @@
+"""The engine's throwaway copy of a workbook: its formulas, and the constants that they read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from xlfit.core.errors import InputError
+from xlfit.sheet.block import Block
+from xlfit.workbook.recalc.address import (
+    COLUMNS,
+    ROWS,
+    Area,
+    Integers,
+    area_table,
+    cell_name,
+    pack,
+    quoted,
+    unpack,
+)
+from xlfit.workbook.recalc.book import Book, NameKey, Sheet
+from xlfit.workbook.recalc.calls import pointer_sheet
+from xlfit.workbook.recalc.cells import Cells
+from xlfit.workbook.recalc.expand import Expander, is_ours
+from xlfit.workbook.recalc.markup import attribute, encode_text
+from xlfit.workbook.recalc.plan import Plan
+from xlfit.workbook.recalc.quirks import work_around
+from xlfit.workbook.recalc.scan import Formula, Kind
+from xlfit.workbook.recalc.skeleton import SheetXml, skeleton
+from xlfit.workbook.recalc.syntax import UnsupportedFormulaError, show, walk
+
+if TYPE_CHECKING:
+    from xlfit.workbook.recalc.engine import Engine
+
+_RESULTS = "xlfit~results"
+_HIDDEN_ROW = re.compile(rb'<row r="([0-9]+)"[^>]* hidden="(?:1|true)"')
+
+
+class Model:
+    def __init__(self, engine: "Engine", book: Book, plans: Mapping[int, Plan]) -> None:
+        """`plans` are those of the formulas to compute, by their index."""
+        self.engine, self.book = engine, book
+        self._given = np.zeros(len(book.constants), bool)
+        self._next = Area(len(book.sheets), 0, 0, 0, 0)
+        self._unsent: list[Cells] = []
+        self._pointers: dict[int, str] = {}
+        distinct = list(dict.fromkeys(plans.values()))
+        functions = frozenset().union(*(plan.functions for plan in distinct))
+        pointer_sheets = dict.fromkeys(
+            pointer_sheet(unpack(plan.source.origin)[0], site)
+            for plan in distinct
+            for site in range(len(plan.sites))
+        )
+        self._sheets = {name: i for i, name in enumerate(pointer_sheets, len(book.sheets) + 1)}
+
+        typed: dict[int, str] = {}
+        stored: list[dict[int, list[str]]] = [defaultdict(list) for _ in book.sheets]
+        for index, plan in plans.items():
+            formula = book.formulas[index]
+            if plan.kind is Kind.DYNAMIC_ARRAY:
+                typed[formula.key] = plan.source.at(formula.key)
+            else:
+                sheet, row, _ = unpack(formula.key)
+                stored[sheet][row].append(_cell_xml(formula, plan))
+        sheets = [self._sheet_xml(i, rows, functions) for i, rows in enumerate(stored)]
+        sheets += [SheetXml(name) for name in (_RESULTS, *pointer_sheets)]
+        recursive = {name for plan in distinct for name in plan.recursive_names}
+        names = "".join(self._names(list(book.names if "INDIRECT" in functions else recursive)))
+        links = [book.package.read(link.part) for link in book.links]
+        engine.load(skeleton(sheets, names, book.date1904, links))
+        engine.set_formulas(np.array(list(typed), np.int64), list(typed.values()))
+
+    def give_constants(self, areas: Integers | None) -> bool:
+        """Hand over the constants in some areas, or all of them. Says whether any was new."""
+        new = ~self._given if areas is None else self.book.constants.covered(areas) & ~self._given
+        self._given |= new
+        self.engine.set_values(self.book.constants[new])
+        return bool(new.any())
+
+    def give_result(self, key: int, site: int, block: Block) -> None:
+        sheet, row, column = unpack(key)
+        pointer = pack(self._sheets[pointer_sheet(sheet, site)], row, column)
+        self._pointers[pointer] = self._store(block)
+
+    def freeze(self, firsts: Cells, arrays: Mapping[int, Block]) -> None:
+        """Make cells keep their values. An array stays one, for the sake of `A1#`."""
+        keys = np.array(list(arrays), np.int64)
+        self.engine.set_values(firsts.without(keys))
+        self.engine.set_formulas(keys, [self._store(block) for block in arrays.values()])
+
+    def flush(self) -> None:
+        self.engine.set_values(Cells.join([*self._unsent, Cells.of(self._pointers)]))
+        self._unsent, self._pointers = [], {}
+
+    def recalculate(self, dynamic: Integers) -> None:
+        """`dynamic` has the keys of formulas that may spill onto constants not yet given."""
+        self.flush()
+        self.engine.recalculate()
+        while len(dynamic) and self.give_constants(area_table(self.engine.spills(dynamic))):
+            self.engine.recalculate()
+
+    def _store(self, block: Block) -> str:
+        """Find the block a place on a sheet of ours, filled in bands of columns."""
+        free = self._next
+        if free.top + block.shape[0] > ROWS:
+            free = Area(free.sheet, 0, free.right + 1, 0, free.right + 1)
+        area = Area.at(free.key, block.shape)
+        if free.left >= COLUMNS or not area.fits:
+            raise InputError(
+                "The results of this workbook's xlfit calls are too large for a sheet."
+            )
+        self._next = free._replace(top=area.bottom + 1, right=max(free.right, area.right))
+        self._unsent.append(Cells.of_block(area.key, block))
+        return f"{quoted(_RESULTS)}!{area.name}"
+
+    def _sheet_xml(
+        self, index: int, rows: Mapping[int, Sequence[str]], functions: frozenset[str]
+    ) -> SheetXml:
+        sheet = self.book.sheets[index]
+        tables = [table for table in self.book.tables.values() if table.area.sheet == index]
+        sees_hidden = not functions.isdisjoint({"SUBTOTAL", "AGGREGATE"})
+        hidden, filters = _hidden_rows(sheet) if sees_hidden else (set(), "")
+        row_xml = (
+            f'<row r="{row + 1}" hidden="{row in hidden:d}">{"".join(rows.get(row, ()))}</row>'
+            for row in sorted(hidden.union(rows))
+        )
+        merges = "".join(f'<mergeCell ref="{area.name}"/>' for area in sheet.merged)
+        return SheetXml(
+            sheet.name,
+            "".join(row_xml),
+            f"{filters}<mergeCells>{merges}</mergeCells>",
+            [self.book.package.read(table.part) for table in tables],
+        )
+
+    def _names(self, keys: list[NameKey]) -> Iterator[str]:
+        """Other names have been written out in the formulas that use them."""
+        for sheet, name in keys:
+            with suppress(UnsupportedFormulaError):
+                meaning = (Expander(self.book, pack(sheet or 0, 0, 0)).definition((sheet, name)),)
+                if not any(map(is_ours, walk(meaning))):
+                    scope = "" if sheet is None else f' localSheetId="{sheet}"'
+                    text = encode_text(show(work_around(meaning, self.book)))
+                    yield f"<definedName name={attribute(name)}{scope}>{text}</definedName>"
+
+
+def _hidden_rows(sheet: Sheet) -> tuple[set[int], str]:
+    """The hidden rows, and the filter by which SUBTOTAL tells how they came to be hidden."""
+    if sheet.content is None:
+        return set(), ""
+    hidden = {int(row) - 1 for row in _HIDDEN_ROW.findall(sheet.content.xml)}
+    tail = sheet.content.xml[sheet.content.rows.stop :]
+    found = re.search(rb"<autoFilter [^>]*[^/]>.*?</autoFilter>", tail, re.S)
+    return hidden, found[0].decode() if found else ""
+
+
+def _cell_xml(formula: Formula, plan: Plan) -> str:
+    place = cell_name(*unpack(formula.key)[1:])
+    if plan.kind is Kind.DATA_TABLE:
+        row, column = formula.text.removeprefix("TABLE(").removesuffix(")").split(",")
+        inputs = f"r1={attribute(row or column)}"
+        if row and column:
+            inputs += f' r2={attribute(column)} dt2D="1"'
+        element = f'<f t="dataTable" ref="{formula.extent.name}" dtr="{bool(row):d}" {inputs}/>'
+    else:
+        array = f' t="array" ref="{formula.extent.name}"' if plan.kind is Kind.FIXED_ARRAY else ""
+        element = f"<f{array}>{encode_text(plan.source.at(formula.key))}</f>"
+    return f'<c r="{place}">{element}</c>'

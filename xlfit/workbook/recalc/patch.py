@@ -1,0 +1,156 @@
+"""Changing some cells in a worksheet's XML, and leaving every other byte as it is."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple
+
+from xlfit.sheet.values import Cell, CellError
+from xlfit.workbook.recalc.address import Area, column_letters, column_number
+from xlfit.workbook.recalc.markup import encode_text, escape
+from xlfit.workbook.recalc.scan import CELL, SheetContent
+
+# Excel stores any other error as #VALUE!, with `vm` pointing at a record of which it is.
+CLASSIC_ERRORS = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"})
+
+_ROW = re.compile(rb'<row r="([0-9]+)"([^>/]*)(/?)>')
+_SPANS = re.compile(rb' spans="[^"]*"')
+_ROW_STYLE = re.compile(rb'(?=.* customFormat="(?:1|true)").*( s="[0-9]+")')
+_OF_THE_VALUE = re.compile(rb' (?:t|vm)="[^"]*"| $')
+_DYNAMIC = re.compile(rb' cm="[^"]*"')
+_DIMENSION = re.compile(rb'<dimension ref="([A-Z0-9:]+)"')
+
+
+class Edit(NamedTuple):
+    value: Cell | None
+    constant: bool = False
+    """The cell is to have no formula."""
+    spill: str = ""
+    """The range that its formula now fills, if that has changed."""
+    formula: str = ""
+    """Its own text, for a formula that is no longer shared."""
+
+
+class Patcher:
+    def __init__(self, content: SheetContent, dynamic_mark: int) -> None:
+        """`dynamic_mark` is the `cm` attribute that makes an array spill in this workbook."""
+        self.xml, self.rows = content.xml, content.rows
+        self.dynamic_mark = dynamic_mark
+        self.changed_formulas = False
+        self._column_styles = [
+            (range(int(item.get("min", 1)) - 1, int(item.get("max", 0))), int(item.attrib["style"]))
+            for item in content.outline.iterfind("{*}cols/{*}col[@style]")
+        ]
+
+    def patch(self, edits: Mapping[tuple[int, int], Edit]) -> list[bytes | memoryview]:
+        """The new XML in pieces, given edits by row and column."""
+        xml, view, position = self.xml, memoryview(self.xml), self.rows.start
+        pieces: list[bytes | memoryview] = [self._head(edits)]
+        for row, places in groupby(sorted(edits), lambda place: place[0]):
+            found = self._row_from(row + 1, position)
+            start = found.start() if found else self.rows.stop
+            if start > position:
+                pieces.append(view[position:start])
+            attributes, cells, position = b"", b"", start
+            if found and int(found[1]) == row + 1:
+                attributes, position = _SPANS.sub(b"", found[2]), found.end()
+                if not found[3]:
+                    end = xml.index(b"</row>", position)
+                    cells, position = xml[position:end], end + len(b"</row>")
+            changed = b"".join(self._cells(cells, attributes, {p: edits[p] for p in places}))
+            pieces.append(b'<row r="%d"%b>%b</row>' % (row + 1, attributes, changed))
+        return [*pieces, view[position:]]
+
+    def _head(self, edits: Mapping[tuple[int, int], Edit]) -> bytes:
+        """Some readers stop at the sheet's stated dimension, so it must cover the new cells."""
+        rows, columns = zip(*edits, strict=True)
+
+        def widen(match: re.Match[bytes]) -> bytes:
+            _, top, left, bottom, right = Area.parse(0, match[1].decode())
+            area = Area(
+                0, min(top, *rows), min(left, *columns), max(bottom, *rows), max(right, *columns)
+            )
+            return b'<dimension ref="%b"' % area.name.encode()
+
+        return _DIMENSION.sub(widen, self.xml[: self.rows.start])
+
+    def _row_from(self, number: int, low: int) -> re.Match[bytes] | None:
+        """The first row with at least this number, by bisection unless it is the very next."""
+        high, found, middle = self.rows.stop, None, low
+        while low < high:
+            match = _ROW.search(self.xml, middle, self.rows.stop)
+            if match and int(match[1]) < number:
+                low = match.end()
+            elif match and int(match[1]) == number:
+                return match
+            else:
+                found, high = match, middle
+            middle = (low + high) // 2
+        return found
+
+    def _cells(
+        self, xml: bytes, row_attributes: bytes, edits: Mapping[tuple[int, int], Edit]
+    ) -> Iterator[bytes]:
+        position = 0
+        for (row, column), edit in edits.items():
+            name = f"{column_letters(column)}{row + 1}".encode()
+            start = xml.find(b'<c r="%b"' % name, position)
+            if start >= 0 and (old := CELL.match(xml, start)):
+                cell, stop = self._cell(name, old[3], old[4] or b"", edit), old.end()
+            else:
+                later = (
+                    c for c in CELL.finditer(xml, position) if column_number(c[1].decode()) > column
+                )
+                start = stop = next((c.start() for c in later), len(xml))
+                cell = self._cell(name, self._inherited_style(row_attributes, column), b"", edit)
+            yield xml[position:start]
+            yield cell
+            position = stop
+        yield xml[position:]
+
+    def _inherited_style(self, row_attributes: bytes, column: int) -> bytes:
+        """A cell that is not in the file has the format of its row, or else of its column."""
+        if match := _ROW_STYLE.match(row_attributes):
+            return match[1]
+        return next((b' s="%d"' % s for span, s in self._column_styles if column in span), b"")
+
+    def _cell(self, name: bytes, attributes: bytes, formula: bytes, edit: Edit) -> bytes:
+        value = edit.value
+        if edit.constant or edit.spill or edit.formula:
+            attributes, changed = self._formula(attributes, formula, edit)
+            self.changed_formulas |= changed != formula
+            formula = changed
+        rich = b' vm="' in attributes and isinstance(value, CellError) and not edit.constant
+        if rich and (str(value) == "#VALUE!" or str(value) not in CLASSIC_ERRORS):
+            attributes = re.sub(rb' t="[^"]*"', b"", attributes)
+            return b'<c r="%b"%b t="e">%b<v>#VALUE!</v></c>' % (name, attributes, formula)
+        kind, content = _value(value, edit.constant)
+        attributes = _OF_THE_VALUE.sub(b"", attributes) if attributes else b""
+        return b'<c r="%b"%b%b>%b%b</c>' % (name, attributes, kind, formula, content)
+
+    def _formula(self, attributes: bytes, formula: bytes, edit: Edit) -> tuple[bytes, bytes]:
+        if edit.constant:
+            return _DYNAMIC.sub(b"", attributes), b""
+        if edit.formula:
+            return attributes, f"<f>{encode_text(edit.formula)}</f>".encode()
+        tag, _, rest = formula.partition(b">")
+        if b' t="array"' not in tag:
+            attributes = _DYNAMIC.sub(b"", attributes) + b' cm="%d"' % self.dynamic_mark
+        tag = re.sub(rb' (?:t|ref)="[^"]*"', b"", tag)[2:]
+        return attributes, b'<f t="array" ref="%b"%b>%b' % (edit.spill.encode(), tag, rest)
+
+
+def _value(value: Cell | None, constant: bool) -> tuple[bytes, bytes]:
+    """The `t` attribute, and the element."""
+    if isinstance(value, float):
+        return b"", b"<v>%b</v>" % repr(value + 0.0).removesuffix(".0").upper().encode()
+    if isinstance(value, bool):
+        return b' t="b"', b"<v>%d</v>" % value
+    if isinstance(value, CellError):
+        return b' t="e"', f"<v>{escape(value.code)}</v>".encode()
+    if value is None:
+        return b"", b""
+    space, text = ' xml:space="preserve"' * (value != value.strip()), encode_text(value)
+    if constant:
+        return b' t="inlineStr"', f"<is><t{space}>{text}</t></is>".encode()
+    return b' t="str"', f"<v{space}>{text}</v>".encode()

@@ -1,0 +1,54 @@
+"""A formula's text with its relative references left open, so that it can be put in any cell.
+
+Formulas that were filled down or across have one pattern, and are analysed once.
+"""
+
+import re
+from typing import NamedTuple
+
+from xlfit.workbook.recalc.address import COLUMNS, ROWS, column_letters, column_number
+
+TEXT = r'"(?:[^"]|"")*+"'
+QUOTED = r"'(?:[^']|'')*+'"
+BRACKETS = r"\[(?:'.|[^\[\]']|\[(?:'.|[^\[\]'])*+\])*+\]"
+_COLUMN = r"\$?(?:[A-Z]{1,2}|[A-W][A-Z]{2}|X[A-E][A-Z]|XF[A-D])"
+_ROW = r"\$?(?:[1-9][0-9]{0,5}|10[0-3][0-9]{4}|104[0-7][0-9]{3}|1048[0-4][0-9]{2}|10485[0-6][0-9]|104857[0-6])"  # noqa: E501
+_END = r"(?![\w\\?(\[!]|\.[\w.])"
+RANGE = rf"(?:{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW}){_END}"
+COORDINATE = re.compile(r"(\$?)(?:([A-Za-z]+)|([0-9]+))")
+
+_RANGES = re.compile(rf"{TEXT}|{QUOTED}|{BRACKETS}|({RANGE})|[\w.\\?]+", re.I | re.S)
+
+
+class Pattern(NamedTuple):
+    template: str
+    """For `str.format`, with a field for each relative coordinate."""
+    offsets: tuple[tuple[bool, int], ...]
+    """For each field, whether it is a row, and how far it is from the formula's cell."""
+
+    @classmethod
+    def of(cls, text: str, row: int, column: int) -> "Pattern":
+        offsets = []
+
+        def open_coordinate(match: re.Match[str]) -> str:
+            fixed, letters, digits = match.groups()
+            if fixed:
+                return match[0]
+            offset = column_number(letters) - column if letters else int(digits) - 1 - row
+            offsets.append((not letters, offset))
+            return "{}"
+
+        def open_range(match: re.Match[str]) -> str:
+            return COORDINATE.sub(open_coordinate, match[0]) if match[1] else match[0]
+
+        template = _RANGES.sub(open_range, text.replace("{", "{{").replace("}", "}}"))
+        return cls(template, tuple(offsets))
+
+    def at(self, row: int, column: int) -> str:
+        """References wrap round the edges of the sheet, as those of defined names do."""
+        return self.template.format(
+            *[
+                (row + offset) % ROWS + 1 if is_row else column_letters((column + offset) % COLUMNS)
+                for is_row, offset in self.offsets
+            ]
+        )

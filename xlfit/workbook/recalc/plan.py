@@ -1,0 +1,239 @@
+"""How each formula is to be computed. Formulas of one pattern share a plan."""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from xlfit.workbook.recalc import intersection
+from xlfit.workbook.recalc.address import Area, unpack
+from xlfit.workbook.recalc.book import Book, NameKey
+from xlfit.workbook.recalc.calls import RANDOM, Lifted, Range, Site, Source, ranges_of
+from xlfit.workbook.recalc.expand import VARIABLE, Expander, unknown_function
+from xlfit.workbook.recalc.pattern import Pattern
+from xlfit.workbook.recalc.quirks import work_around
+from xlfit.workbook.recalc.scan import Formula, Kind
+from xlfit.workbook.recalc.skeleton import one_sheet_of
+from xlfit.workbook.recalc.syntax import (
+    GROUP,
+    SPAN,
+    Call,
+    Expression,
+    Reference,
+    UnsupportedFormulaError,
+    compose,
+    only,
+    parse,
+    show,
+    walk,
+)
+
+if TYPE_CHECKING:
+    from xlfit.workbook.recalc.engine import Engine
+
+# The argument whose place matters to a function, but not its values.
+_PLACE_ONLY = {
+    **dict.fromkeys(("AREAS", "COLUMN", "COLUMNS", "ISFORMULA", "ISREF", "OFFSET", "ROW"), 0),
+    **dict.fromkeys(("FORMULATEXT", "ROWS", "SHEET", "SHEETS"), 0),
+}
+# Functions that compute a reference, and which of their arguments must be single values.
+_COMPUTE_REFERENCES = {"INDIRECT": slice(None), "OFFSET": slice(1, None), SPAN: slice(0)}
+_PROBE = (
+    "_xlfn.LET(_xlpm.at,target,_xlfn.HSTACK(SHEET(_xlpm.at)-1,ROW(INDEX(_xlpm.at,1,1))-1,"
+    "COLUMN(INDEX(_xlpm.at,1,1))-1,ROWS(_xlpm.at),COLUMNS(_xlpm.at),{}))"
+)
+
+
+@dataclass(eq=False)
+class Plan:
+    kind: Kind
+    """How it is computed, which may differ from how the file stores it."""
+    problem: str = ""
+    """Why it cannot be computed. It completes "The cell …"."""
+    source: Source = field(default_factory=lambda: Source("", 0))
+    sites: list[Site] = field(default_factory=list)
+    is_one_call: bool = False
+    reads: list[Range] = field(default_factory=list)
+    engine_reads: list[Range] = field(default_factory=list)
+    """Those of `reads` that the engine must be given."""
+    probes: list[Source] = field(default_factory=list)
+    """For each computed reference, a formula for its sheet, row, column, height and width, and
+    for how many references it stands for."""
+    reads_anywhere: bool = False
+    """It computes a reference that no probe can find."""
+    functions: frozenset[str] = frozenset()
+    recursive_names: frozenset[NameKey] = frozenset()
+
+    @cached_property
+    def is_random(self) -> bool:
+        return not RANDOM.isdisjoint(self.functions)
+
+    @cached_property
+    def is_volatile(self) -> bool:
+        return self.is_random or not self.functions.isdisjoint({"NOW", "TODAY"})
+
+    @cached_property
+    def needs_engine(self) -> bool:
+        computed = (isinstance(a, Source) for site in self.sites for a in site.arguments)
+        return not self.is_one_call or any(computed)
+
+
+class Planner:
+    def __init__(self, book: Book) -> None:
+        self.book = book
+        self._plans: dict[Hashable, Plan] = {}
+        self._to_cut: list[tuple[Plan, Expression]] = []
+        self._table_edges = sorted(
+            {edge for t in book.tables.values() for edge in (t.data.top, t.data.bottom + 1)}
+        )
+
+    @cached_property
+    def engine(self) -> "Engine":
+        """Started on first use: a workbook of xlfit calls on plain ranges never needs it."""
+        from xlfit.workbook.recalc.engine import Engine
+
+        return Engine()
+
+    def plans(self) -> list[Plan]:
+        """One for each of the workbook's formulas."""
+        plans = []
+        patterns: dict[int, Pattern] = {}
+        pattern = Pattern("", ())
+        for formula in self.book.formulas:
+            if formula.origin in patterns:
+                pattern = patterns[formula.origin]
+            else:
+                _, row, column = unpack(formula.origin)
+                if pattern.at(row, column) != formula.text:
+                    pattern = Pattern.of(formula.text, row, column)
+                if formula.shared:
+                    patterns[formula.origin] = pattern
+            plans.append(self._plan(formula, pattern))
+        self._make_cuts_explicit()
+        return plans
+
+    def _plan(self, formula: Formula, pattern: Pattern) -> Plan:
+        sheet, row, column = unpack(formula.key)
+        table = self.book.table_at(formula.key) if self.book.tables else None
+        # A program that writes a plain formula means it as typed. Excel means `@` by one.
+        as_typed = not (formula.shared or table or self.book.calculated_by_excel)
+        surroundings = (sheet, table and table.part, bisect_right(self._table_edges, row))
+        identity = (pattern, formula.kind.value, as_typed, surroundings)
+        if formula.kind is Kind.DATA_TABLE:
+            return _data_table(formula)
+        if identity not in self._plans:
+            try:
+                plan = self._analyse(pattern.at(row, column), formula, as_typed)
+            except UnsupportedFormulaError as error:
+                plan = Plan(formula.kind, problem=str(error))
+            self._plans[identity] = plan
+        return self._plans[identity]
+
+    def _analyse(self, text: str, formula: Formula, as_typed: bool) -> Plan:
+        if self.book.precision_as_displayed:
+            raise UnsupportedFormulaError("is in a workbook set to precision as displayed")
+        key, expander = formula.key, Expander(self.book, formula.key)
+        expression = work_around(expander.expand(text), self.book)
+        lifted = Lifted(expression, self.book, key)
+        called = [node for node in walk(expression) if isinstance(node, Call)]
+        plan = Plan(
+            Kind.DYNAMIC_ARRAY if lifted.calls and as_typed and not formula.array else formula.kind,
+            source=Source(show(lifted.expression), key),
+            sites=lifted.sites(),
+            is_one_call=lifted.is_one_call,
+            functions=frozenset(call.function for call in called),
+            recursive_names=frozenset(expander.recursive),
+        )
+        plan.reads = list(self._reads(expression, key))
+        arguments = [argument for site in plan.sites for argument in site.arguments]
+        computed = [argument.text for argument in arguments if isinstance(argument, Source)]
+        if plan.needs_engine:
+            direct = [a.reference for a in arguments if isinstance(a, Range)]
+            plan.engine_reads = _without(plan.reads, direct) if not _binds(plan) else plan.reads
+            self._check(lifted, [plan.source.text, *computed], plan.recursive_names)
+            self._add_probes(plan, lifted)
+        if plan.kind is Kind.PLAIN and intersection.holds_array(lifted.expression):
+            plan.kind = Kind.FIXED_ARRAY
+            if plan.needs_engine:
+                self._to_cut.append((plan, lifted.expression))
+        return plan
+
+    def _reads(self, expression: Expression, key: int) -> Iterator[Range]:
+        for node in expression:
+            if isinstance(node, Reference):
+                yield from ranges_of(node, self.book, key)
+            elif isinstance(node, Call):
+                for index, argument in enumerate(node.arguments):
+                    is_place = _PLACE_ONLY.get(node.function) == index
+                    if not (is_place and isinstance(only(argument), Reference)):
+                        yield from self._reads(argument, key)
+
+    def _check(self, lifted: Lifted, sources: list[str], names: frozenset[NameKey]) -> None:
+        """The engine gives #NAME? for what it does not know, and IFERROR would hide that."""
+        for node in (node for piece in lifted.pieces for node in walk(piece)):
+            if isinstance(node, Call):
+                name = node.name
+            elif not isinstance(node, Reference) and node.text.lower().startswith("_xleta."):
+                name = node.text
+            else:
+                continue
+            own = name in (GROUP, SPAN) or name.startswith(VARIABLE)
+            own = own or any(name.casefold() == known for _, known in names)
+            if not (own or self.engine.knows(Call(name, ()).function)):
+                raise UnsupportedFormulaError(unknown_function(name))
+        if not all(map(self.engine.parses, sources)):
+            raise UnsupportedFormulaError("has a formula that the engine cannot read")
+
+    def _add_probes(self, plan: Plan, lifted: Lifted) -> None:
+        for node in (node for piece in lifted.pieces for node in walk(piece)):
+            if isinstance(node, Call) and node.function in _COMPUTE_REFERENCES:
+                singles = filter(None, node.arguments[_COMPUTE_REFERENCES[node.function]])
+                sizes = [f"ROWS({text})*COLUMNS({text})" for text in map(show, singles)]
+                probe = compose(_PROBE.format(f"MAX({','.join(['1', *sizes])})"), target=(node,))
+                if alone := lifted.standing_alone((probe,)):
+                    plan.probes.append(Source(show(alone), lifted.origin))
+                else:
+                    plan.reads_anywhere = True
+
+    def _make_cuts_explicit(self) -> None:
+        outlines = [intersection.outline(expression) for _, expression in self._to_cut]
+        rows = {outline: row for row, outline in enumerate(dict.fromkeys(outlines))}
+        if rows:
+            self.engine.load(one_sheet_of(list(rows)))
+        marked = {outline: self.engine.formula(row) for outline, row in rows.items()}
+        for (plan, expression), outline in zip(self._to_cut, outlines, strict=True):
+            try:
+                explicit = intersection.with_explicit_cuts(expression, marked[outline])
+                plan.source = Source(show(explicit), plan.source.origin)
+            except UnsupportedFormulaError as error:
+                plan.problem = str(error)
+
+
+def _binds(plan: Plan) -> bool:
+    """Whether a range that a call reads may also be used elsewhere, through a variable."""
+    return "LET" in plan.functions
+
+
+def _without(ranges: list[Range], references: list[Reference]) -> list[Range]:
+    """Take out one range for each of the references."""
+    rest = list(ranges)
+    for reference in references:
+        rest.remove(next(item for item in rest if item.reference == reference))
+    return rest
+
+
+def _data_table(formula: Formula) -> Plan:
+    """It reads the row above it and the column on its left."""
+    area = formula.extent
+    plan = Plan(Kind.DATA_TABLE, source=Source(formula.text, formula.key))
+    if "#REF!" in formula.text or 0 in (area.top, area.left):
+        plan.problem = "is a data table whose input cells are missing"
+        return plan
+    corner = Area(area.sheet, area.top - 1, area.left - 1, area.top - 1, area.left - 1)
+    for edge in (corner._replace(right=area.right), corner._replace(bottom=area.bottom)):
+        (reference,) = parse(edge.name)
+        assert isinstance(reference, Reference)
+        plan.reads.append(Range(area.sheet, reference, formula.key))
+    plan.engine_reads = plan.reads
+    return plan

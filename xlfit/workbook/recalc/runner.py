@@ -1,0 +1,103 @@
+"""Running the xlfit calls of one formula."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from xlfit.core import limits
+from xlfit.core.errors import InputError
+from xlfit.sheet.block import Block, from_rows
+from xlfit.sheet.registry import call
+from xlfit.sheet.values import CellError, error_cell
+from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area, unpack
+from xlfit.workbook.recalc.calls import Argument, Range, Source
+from xlfit.workbook.recalc.model import Model
+from xlfit.workbook.recalc.plan import Plan
+from xlfit.workbook.recalc.scan import Kind
+from xlfit.workbook.recalc.values import SPILL, Values
+
+
+class Runner:
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self.plans = plans
+        self.results: dict[int, list[Block]] = {}
+        """For each formula, by index, what its calls returned."""
+        self._answers: dict[tuple[str, bytes], Block] = {}
+
+    def run(self, index: int, values: Values, model: Model | None) -> None:
+        key = int(values.firsts.keys[index])
+        results = self.results[index] = []
+        for number, site in enumerate(self.plans[index].sites):
+            given = [self._locate(a, key, values, model, results) for a in site.arguments]
+            try:
+                result = self._answer(site.function, _read(given, values))
+            except InputError as error:
+                result = from_rows([[error_cell(error)]])
+            results.append(result)
+            if model:
+                model.give_result(key, number, result)
+
+    def _locate(
+        self,
+        argument: Argument,
+        key: int,
+        values: Values,
+        model: Model | None,
+        earlier: list[Block],
+    ) -> Block | Area | None:
+        if isinstance(argument, int):
+            return earlier[argument]
+        if isinstance(argument, Source):
+            assert model is not None
+            if earlier:
+                model.flush()
+            block = model.engine.evaluate(key, argument.at(key))
+            return Block(block.numbers, {at: v for at, v in block.others.items() if v != ""})
+        if not isinstance(argument, Range):
+            return argument
+        area = argument.at(key)
+        if not argument.spill:
+            return area
+        keys = values.firsts.keys
+        anchor = min(int(np.searchsorted(keys, area.key)), len(keys) - 1)
+        is_array = (
+            self.plans[anchor].kind is Kind.DYNAMIC_ARRAY or values.book.formulas[anchor].array
+        )
+        if keys[anchor] == area.key and is_array and values.firsts.others[anchor] != SPILL:
+            return values.extent(anchor)
+        return from_rows([[CellError("#REF!")]])
+
+    def _answer(self, function: str, arguments: list[Block | None]) -> Block:
+        """The functions are pure, so a call that a later pass repeats is not run again."""
+        digest = hashlib.sha256()
+        for block in arguments:
+            digest.update(repr(block and (block.shape, block.others)).encode())
+            if block:
+                digest.update(np.ascontiguousarray(block.numbers).data)
+        identity = (function, digest.digest())
+        if identity not in self._answers:
+            self._answers[identity] = from_rows(call(function, *arguments))
+        return self._answers[identity]
+
+
+def _read(given: list[Block | Area | None], values: Values) -> list[Block | None]:
+    """Whole columns and rows are cut after the last cell in use, all to one length."""
+    areas = [item for item in given if isinstance(item, Area)]
+    cells = {area: values.within(area) for area in areas}
+    ends = [ROWS - 1, COLUMNS - 1]
+    for axis, size in enumerate((ROWS, COLUMNS)):
+        whole = [area for area in areas if area.shape[axis] == size]
+        if whole and not any(isinstance(i, Block) and i.shape[axis] == size for i in given):
+            ends[axis] = max(int(unpack(cells[a].keys)[axis + 1].max(initial=0)) for a in whole)
+
+    def block(area: Area) -> Block:
+        rows, columns = area.shape
+        used = area._replace(
+            bottom=ends[0] if rows == ROWS else area.bottom,
+            right=ends[1] if columns == COLUMNS else area.right,
+        )
+        limits.CELLS.check(used.size)
+        return cells[area].block(used)
+
+    return [block(item) if isinstance(item, Area) else item for item in given]

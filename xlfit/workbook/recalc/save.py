@@ -1,0 +1,60 @@
+"""Writing a recalculated workbook: the original file, with the values that changed."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from xlfit.core.atomic import atomic_write
+from xlfit.workbook.recalc.address import unpack
+from xlfit.workbook.recalc.book import Book
+from xlfit.workbook.recalc.calculation import Outcome
+from xlfit.workbook.recalc.changes import Changes
+from xlfit.workbook.recalc.charts import refreshed_charts
+from xlfit.workbook.recalc.package import Content, reading
+from xlfit.workbook.recalc.parts import Parts
+from xlfit.workbook.recalc.patch import Edit, Patcher
+from xlfit.workbook.recalc.values import SPILL
+
+
+def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:
+    edits = _value_edits(book, outcome)
+    values, starts_spilling = outcome.values, False
+    for index in values.arrays.tolist():
+        formula, area = book.formulas[index], values.extent(index)
+        value = values.firsts[index : index + 1].values()[0]
+        if area != formula.extent or (value == SPILL and not formula.array):
+            edits[formula.key] = Edit(value, spill=area.name)
+            starts_spilling |= not formula.array
+    for key, text in changes.unshared.items():
+        edit = edits.get(key) or Edit(book.stored.at(np.array([key])).values()[0])
+        edits[key] = edit._replace(formula=text)
+    edits |= {key: Edit(value, constant=True) for key, value in changes.cells.items()}
+
+    by_sheet: dict[int, dict[tuple[int, int], Edit]] = defaultdict(dict)
+    for key, edit in edits.items():
+        sheet, row, column = unpack(key)
+        by_sheet[sheet][row, column] = edit
+    parts = Parts(book)
+    mark = parts.dynamic_mark() if starts_spilling else 0
+    changed: dict[str, Content | None] = {}
+    for index, sheet_edits in by_sheet.items():
+        part, content = book.sheets[index].part, book.sheets[index].content
+        assert content is not None
+        with reading(part):
+            patcher = Patcher(content, mark)
+            changed[part] = patcher.patch(sheet_edits)
+        if patcher.changed_formulas:
+            parts.drop_calculation_chain()
+    if changes.names:
+        parts.set_names(changes.names)
+    changed |= refreshed_charts(book, values, np.array(sorted(edits), np.int64))
+    with atomic_write(path) as file:
+        book.package.write(file, changed | parts.changed())
+
+
+def _value_edits(book: Book, outcome: Outcome) -> dict[int, Edit]:
+    results = outcome.results
+    new = results[results.differs(book.stored.at(results.keys))]
+    edits = dict(zip(new.keys.tolist(), map(Edit, new.values()), strict=True))
+    return edits | dict.fromkeys(outcome.vacated.tolist(), Edit(None, constant=True))
