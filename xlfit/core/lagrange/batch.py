@@ -19,12 +19,12 @@ def unit_rows(matrix: Array, residual: Array) -> tuple[Array, Array]:
     return matrix / largest[:, :, None], residual / largest
 
 
-def shortest_step(matrix: Array, residual: Array) -> Array:
+def shortest_step(matrix: Array, residual: Array, damping: Array | float = 0) -> Array:
     """The least s that best solves matrix·s = −residual, for a finite matrix of any rank."""
     transposed = matrix.transpose(0, 2, 1)
     normal = transposed @ matrix
     diagonal = np.einsum("kii->ki", normal)
-    diagonal += _DAMPING * diagonal.sum(axis=1, keepdims=True) + _TINY
+    diagonal += _DAMPING * diagonal.sum(axis=1, keepdims=True) + damping + _TINY
     return -np.linalg.solve(normal, transposed @ residual[:, :, None])[:, :, 0]
 
 

@@ -1,6 +1,7 @@
 """The points found so far, each once, and the rows that they become."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -10,10 +11,12 @@ from xlfit.core.lagrange.precise import NOUGHT
 from xlfit.core.lagrange.result import CriticalPoint, Kind
 
 
-@dataclass
+@dataclass(eq=False)
 class Finding:
     site: Site
     continuum: bool = False
+    stands_for_piece: bool = False
+    """It was picked to represent its continuum, and is not a special point of it."""
     kind: Kind | None = None
     """None until it is needed."""
 
@@ -23,18 +26,19 @@ class Findings:
         self._budget = budget
         self._all: list[Finding] = []
 
-    def __len__(self) -> int:
-        return len(self._all)
-
-    def add(self, site: Site) -> bool:
-        """Whether the site is new."""
-        if any(site.is_at(finding.site) for finding in self.at_level(site)):
-            return False
-        self.insert(Finding(site))
-        return True
-
-    def insert(self, finding: Finding) -> None:
+    def add(self, finding: Finding) -> None:
+        """Unless the point is there already."""
+        for other in self.at_level(finding.site):
+            if finding.site.is_at(other.site):
+                other.continuum |= finding.continuum
+                return
         self._all.insert(bisect_left(self._all, finding.site.f, key=_level), finding)
+
+    def remove(self, finding: Finding) -> None:
+        self._all.remove(finding)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._all)
 
     def at_level(self, site: Site) -> list[Finding]:
         """Those with the same f, to the digits that the least sure point has."""
@@ -46,9 +50,6 @@ class Findings:
         if finding.kind is None:
             finding.kind = finding.site.kind(finding.continuum, self._budget)
         return finding.kind
-
-    def sites(self) -> list[Site]:
-        return [finding.site for finding in self._all]
 
     def points(self) -> tuple[CriticalPoint, ...]:
         """By rising f. Values of f that are one to the sites' digits are one in the result."""

@@ -14,10 +14,11 @@ from itertools import product
 import numpy as np
 
 from xlfit.core.arrays import Array, Mask
+from xlfit.core.formula import Binary, Expression, Number
 from xlfit.core.lagrange.batch import Polynomials, shortest_step, unit_rows
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
-from xlfit.core.lagrange.polynomial import VARIABLES, balance, degree, exponents
-from xlfit.core.lagrange.precise import UNIT
+from xlfit.core.lagrange.polynomial import VARIABLES, balance, degree, derivative, exponents
+from xlfit.core.lagrange.precise import NOUGHT, UNIT, row_reduce
 from xlfit.core.lagrange.problem import Candidate, Problem
 from xlfit.core.lagrange.result import Kind
 from xlfit.core.lagrange.series import Expansion, Series
@@ -38,15 +39,61 @@ def probe(problem: Problem, point: Candidate, continuum: bool, budget: Budget) -
     if len(bounding) > _MOST_INEQUALITIES:
         raise ExhaustedError
     expansion = Expansion(problem, point.digits, budget)
-    coordinates = [{0: value, VARIABLES[slot]: UNIT} for slot, value in enumerate(point.x)]
-    whole = expansion.of([0, *bounding, *held], coordinates)
-    changes = [{m: value for m, value in series.items() if m} for series in whole]
-    changes = _eliminate(changes, 1 + len(bounding), expansion)
+    functions = [problem.functions[number] for number in (0, *bounding)]
+    functions += [_without_power(problem.functions[number]) for number in held]
+    changes = _aligned(functions, 1 + len(bounding), point, expansion)
     sides = [problem.sides[number] for number in bounding]
     order = expansion.order if expansion.cut else None
     return _Spheres(_in_local_units(changes, problem.size), problem.size, sides, order).kind(
         continuum, budget
     )
+
+
+def _without_power(function: Expression) -> Expression:
+    """u^k = 0 is u = 0, which Newton's method finds far more easily."""
+    while isinstance(function, Binary) and function.operator == "^":
+        if not (isinstance(function.right, Number) and function.right.value > 0):
+            break
+        function = function.left
+    return function
+
+
+def _aligned(
+    functions: Sequence[Expression], first: int, point: Candidate, expansion: Expansion
+) -> list[Series]:
+    """The functions' changes, in coordinates along which their lowest terms lie.
+
+    In (x − y)² + x⁸, rounding in the square would hide the rest, and in u² + x⁸ it cannot.
+    The equalities start at `first`.
+    """
+    size = len(point.x)
+    coordinates = [{0: value, VARIABLES[slot]: UNIT} for slot, value in enumerate(point.x)]
+
+    def expand() -> list[Series]:
+        whole = expansion.of(functions, coordinates)
+        return _eliminate([{m: v for m, v in s.items() if m} for s in whole], first, expansion)
+
+    changes = expand()
+    settled: set[int] = set()
+    for place in (*range(first, len(functions)), 0, 0):
+        terms = changes[place] if place < len(changes) else {}
+        terms = {m: v for m, v in terms.items() if not any(exponents(m)[s] for s in settled)}
+        lowest = {m: v for m, v in terms.items() if degree(m) == degree(min(terms))}
+        slopes = [derivative(lowest, slot) for slot in range(size)]
+        rows = [[slope.get(m, NOUGHT) for slope in slopes] for m in sorted(set().union(*slopes))]
+        pivots, _ = row_reduce(rows, size, point.digits)
+        settled |= pivots.keys()
+        skewed = False
+        for slot, row in pivots.items():
+            shift = {VARIABLES[s]: value for s, value in enumerate(row) if value and s != slot}
+            skewed |= bool(shift)
+            coordinates = [
+                expansion.add(each, shift, -each.get(VARIABLES[slot], NOUGHT))
+                for each in coordinates
+            ]
+        if skewed:
+            changes = expand()
+    return changes
 
 
 def _eliminate(functions: list[Series], first: int, expansion: Expansion) -> list[Series]:
@@ -165,11 +212,12 @@ class _Spheres:
         values[:, -1] = 0
         excess = np.where(self._rows[:, 1:], np.abs(values[:, 1:]), self._sides * values[:, 1:])
         slopes = np.abs(gradients[:, 1:]).max(axis=2) * radius
-        feasible = (excess <= _ROUNDING * magnitudes[:, 1:] + 1e-20 * slopes).all(axis=1)
+        rows, rounding = self._rows[:, 1:], _ROUNDING * magnitudes[:, 1:]
+        # An inequality that is not held must be clearly slack, since nothing below allows for it.
+        feasible = (excess <= np.where(rows, rounding + 1e-20 * slopes, -rounding)).all(axis=1)
         almost = (excess <= _NEARLY_FEASIBLE * np.maximum(magnitudes[:, 1:], slopes)).all(axis=1)
         # Rounding in a constraint lets a point stray, and far if the constraint is flat.
-        doubt = np.abs(values[:, 1:]) + _ROUNDING * magnitudes[:, 1:]
-        rows = self._rows[:, 1:]
+        doubt = np.abs(values[:, 1:]) + rounding
         matrix, distances = unit_rows(gradients[:, 1:] * rows[:, :, None], doubt * rows)
         weights = shortest_step(matrix.transpose(0, 2, 1), gradients[:, 0])
         straying = np.abs(weights * distances).sum(axis=1)

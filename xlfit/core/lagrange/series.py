@@ -30,10 +30,9 @@ class Expansion:
         self.order = max((k for k in orders if comb(size + k, k) <= _MOST_TERMS), default=4)
         self.cut = False
 
-    def of(self, numbers: Sequence[int], coordinates: Sequence[Series]) -> list[Series]:
-        """The numbered functions, where each variable is the given series."""
+    def of(self, functions: Sequence[Expression], coordinates: Sequence[Series]) -> list[Series]:
+        """The problem's functions or parts of them, where each variable is the given series."""
         problem = self._problem
-        functions = [problem.functions[number] for number in numbers]
         found = dict[Expression, Series](
             zip(map(Name, problem.variables), coordinates, strict=True)
         )

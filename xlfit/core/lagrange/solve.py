@@ -1,13 +1,14 @@
 """Choosing the methods: exact algebra where it reaches, and a search for the rest."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from decimal import localcontext
 from itertools import combinations
 
 import numpy as np
 
 from xlfit.core.errors import UndefinedError
+from xlfit.core.formula import ZERO
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
 from xlfit.core.lagrange.classify import examine
 from xlfit.core.lagrange.exact.faces import Faces, Survey
@@ -51,30 +52,40 @@ def critical_points(
 
 def _search(problem: Problem, findings: Findings) -> bool:
     """Fill in the findings, and say whether they are all that there is."""
-    survey = Survey(visited_all=False)
-    budget = Budget(_EXACT_WORK)
-    with suppress(ExhaustedError):
-        survey = Faces(RationalProblem(problem, budget), budget).survey()
-    for candidate in survey.candidates:
-        if site := examine(problem, candidate):
-            findings.add(site)
-    for candidate in survey.turning:
-        site = examine(problem, candidate)
-        if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
-            findings.add(site)
-    if survey.visited_all and not survey.unsettled:
+    survey = _survey(problem, findings, objective=True)
+    if survey is not None and survey.is_complete:
         return True
-    faces = list(survey.unsettled) if survey.visited_all else _all_faces(problem)
     conditions = Conditions(problem)
-    Sampler(conditions, False, findings, Budget(_SAMPLING_WORK)).run(faces)
-    if faces != [()]:
-        held = faces and [face for face in faces if face]
-        Sampler(conditions, True, findings, Budget(_SINGULAR_WORK)).run(held)
+    Sampler(conditions, False, findings, _SAMPLING_WORK).run(_left(problem, survey))
+    survey = _survey(problem, findings, objective=False)
+    faces = _left(problem, survey)
+    if faces is None or (faces := [face for face in faces if face]):
+        Sampler(conditions, True, findings, _SINGULAR_WORK).run(faces)
     return False
 
 
-def _all_faces(problem: Problem) -> Sequence[Face] | None:
-    """None if they are too many to give each its share of starts."""
+def _survey(problem: Problem, findings: Findings, objective: bool) -> Survey | None:
+    """Add what exact algebra finds. Singular points need only the constraints to be rational."""
+    budget = Budget(_EXACT_WORK if objective else _SINGULAR_WORK)
+    wanted = problem if objective else replace(problem, functions=(ZERO, *problem.functions[1:]))
+    try:
+        survey = Faces(RationalProblem(wanted, budget), objective, budget).survey()
+    except ExhaustedError:
+        return None
+    for candidate in survey.candidates:
+        if site := examine(problem, candidate):
+            findings.add(Finding(site))
+    for candidate in survey.turning:
+        site = examine(problem, candidate)
+        if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
+            findings.add(Finding(site))
+    return survey
+
+
+def _left(problem: Problem, survey: Survey | None) -> Sequence[Face] | None:
+    """The faces still to search, or None if they are too many to give each its share of starts."""
+    if survey is not None and survey.visited_all:
+        return list(survey.unsettled)
     if len(problem.inequalities) > _MOST_SAMPLED_INEQUALITIES:
         return None
     return [

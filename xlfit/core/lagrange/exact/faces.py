@@ -62,10 +62,16 @@ class Survey:
     """Faces that need another method, with their number of complex solutions if it is known."""
     visited_all: bool = True
 
+    @property
+    def is_complete(self) -> bool:
+        return self.visited_all and not self.unsettled
+
 
 class Faces:
-    def __init__(self, rational: RationalProblem, budget: Budget) -> None:
-        self._rational, self._budget = rational, budget
+    """Without the `objective`, only singular points are sought."""
+
+    def __init__(self, rational: RationalProblem, objective: bool, budget: Budget) -> None:
+        self._rational, self._objective, self._budget = rational, objective, budget
         self._size = rational.problem.size
         self._digits = ROUNDED_DIGITS - 8 if rational.rounded else _ZERO_DIGITS
         self._count: int | None = None
@@ -95,7 +101,7 @@ class Faces:
             return False
         self._count = None
         try:
-            system = constraints + self._dependence(face, flats, objective=True)
+            system = constraints + self._dependence(face, flats, self._objective)
             try:
                 solutions = self._solve(system)
             except EndlessError:
@@ -111,7 +117,7 @@ class Faces:
                 survey.turning += (Candidate(tuple(x), face, self._digits) for x in solutions)
         else:
             survey.candidates += (Candidate(tuple(x), face, self._digits) for x in solutions)
-            return len(face) < self._size
+            return len(face) < self._size + (not self._objective)
         return True
 
     def _dependence(

@@ -26,7 +26,7 @@ from xlfit.core.lagrange.problem import Problem
 
 Factor = frozenset[tuple[int, int]]
 
-ROUNDED_DIGITS = 30
+ROUNDED_DIGITS = 40
 
 _MOST_ROOTS = 3
 _HIGHEST_ROOT = 4

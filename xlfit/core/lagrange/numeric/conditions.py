@@ -3,7 +3,7 @@
 On a face with constraints g, the unknowns are x and the multipliers λ:
 
     critical points:  ∇f + Σ λⱼ∇gⱼ = 0,   g = 0
-    singular points:       Σ λⱼ∇gⱼ = 0,   g = 0,   with λ's length held fixed.
+    singular points:       Σ λⱼ∇gⱼ = 0,   g = 0,   with the largest λⱼ held fixed.
 
 Points on different faces share a batch. Each lists its face's functions, padded with `spare`,
 the number of a function that is 0 and whose multiplier stays 0.
@@ -115,6 +115,7 @@ class Conditions:
         residual[:, size : size + width] = values
         if singular:
             largest = np.abs(multipliers).argmax(axis=1)
+            jacobian[np.arange(count), :, size + largest] = 0
             jacobian[np.arange(count), -1, size + largest] = 1
         else:
             residual[:, :size] += table[:, 1 : 1 + size]

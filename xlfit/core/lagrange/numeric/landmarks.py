@@ -28,7 +28,7 @@ class Landmarks:
         size = problem.size
         self._constants = {node: float(v) for node, v in problem.precise_values.constants.items()}
         self._lines = {Name(name): _Line(slot, 1, 0) for slot, name in enumerate(problem.variables)}
-        self._features: list[set[tuple[float, float]]] = [{(0.0, 1.0)} for _ in range(size)]
+        self._features: list[set[tuple[float, float]]] = [set() for _ in range(size)]
         self.domain = np.array([[-np.inf] * size, [np.inf] * size])
         """The lowest and highest value of each variable at which the functions are defined."""
         nodes = walk(*problem.functions)
@@ -39,8 +39,12 @@ class Landmarks:
             if line := self._lines.get(function):
                 self._mark(line)
                 self._bound(self._bounds, line, -side)
+        self._features = [each or {(0.0, 1.0)} for each in self._features]
         sizes = {abs(value) for value in self._constants.values() if 1e-100 < abs(value) < 1e100}
         self._sizes = np.log10(sorted({1.0, *sizes}))
+        narrowest = [min(width for _, width in each) for each in self._features]
+        self.finest = np.minimum(narrowest, 10 ** self._sizes[0])
+        """The smallest scale that the formulas suggest for each variable."""
         calls = [n for n in nodes if isinstance(n, Unary | Binary) and n not in self._constants]
         self._angles, self._rates = (
             compile_expressions(
@@ -66,7 +70,7 @@ class Landmarks:
         decades = np.select(
             [style < 4, style < 6, style < 8, style < 9],
             [
-                random.normal(0.1, 0.3, (count, 1)) + np.zeros(shape),
+                random.normal(0, 0.5, (count, 1)) + np.zeros(shape),
                 random.uniform(-4, 8, (count, 1)) + random.normal(0, 0.5, shape),
                 np.where(random.random((count, 1)) < 0.5, typed, typed[:, :1]),
                 random.uniform(-3, 4, shape),
@@ -84,7 +88,7 @@ class Landmarks:
 
     def is_saturated(self, x: Array) -> Mask:
         """Where an exponential has so flattened that every point looks critical."""
-        return np.asarray(np.abs(self._rates.stacked(*x.T)).max(axis=0, initial=0) > 50)
+        return np.asarray(np.abs(self._rates.stacked(*x.T)).max(axis=0, initial=0) > 30)
 
     def _read(self, node: Expression) -> None:
         if line := self._line(node):

@@ -1,31 +1,38 @@
 """Confirming a suspect by Levenberg-Marquardt steps in high precision.
 
-The damping is the squared residual. That converges quadratically to a simple solution, and to the
-nearest point of a continuum. Toward a multiple solution the steps shrink by a fixed ratio, which
-Aitken's rule sums. A near miss, or a point that only looked flat in doubles, never converges.
+Damping by the squared residual converges quadratically to a simple solution. Toward a multiple
+one the steps shrink by a fixed ratio, which Aitken's rule sums. Near a continuum they can slide
+along it, and there damping by the residual itself reaches the nearest point. A near miss, or a
+point that only looked flat in doubles, never converges.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal, localcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from xlfit.core.lagrange.budget import Budget
+from xlfit.core.lagrange.classify import Site, examine
 from xlfit.core.lagrange.numeric.conditions import Batch, Conditions, Numbers
-from xlfit.core.lagrange.numeric.newton import column_units, scales
+from xlfit.core.lagrange.numeric.newton import column_units
 from xlfit.core.lagrange.precise import NOUGHT, PRECISION, UNIT
 from xlfit.core.lagrange.problem import Candidate, Face
 
 _STEPS = 50
 _QUICK_STEPS = 6
-_SETTLED, _SETTLED_SLOWLY, _BARELY_SETTLED = map(Decimal, ("1e-40", "1e-24", "1e-10"))
-_NOISE = Decimal("1e-100")
+_PATIENCE = 7
+_DIGITS, _SLOW_DIGITS = 28, 15
+_SETTLED, _SETTLED_SLOWLY = Decimal("1e-40"), Decimal("1e-24")
+_VANISHING = Decimal("1e-11")
+_REACH = Decimal("0.1")
 _KICK = Decimal("1e-7")
 _LEAST_DAMPING = Decimal(10) ** (20 - 2 * PRECISION)
 
 
 class Solution(NamedTuple):
-    candidate: Candidate
+    site: Site
+    face: Face
     unknowns: Numbers
     """x, then λ."""
     units: Numbers
@@ -47,68 +54,111 @@ class Polisher:
         faces, multipliers = suspect.faces[:, used], suspect.multipliers[:, used]
         table = conditions.table(suspect.x)
         jacobian, _ = conditions.linearise(table, multipliers, faces, self._singular)
-        units = column_units(np.nan_to_num(jacobian), scales(suspect), multipliers)
+        units = np.abs(suspect.x) + suspect.widths
+        units = column_units(np.nan_to_num(jacobian), units, multipliers, self._singular)
         start = _decimals(np.hstack([suspect.x, multipliers])[0])
-        return self._converge(start, _decimals(units[0]), conditions.face(faces[0]))
+        return self._solve(start, _decimals(units[0]), conditions.face(faces[0]), (2, 1), _REACH)
 
     def is_on_continuum(self, solution: Solution) -> bool:
         """Whether a small kick, in either of two ways, leads to another solution as near."""
-        size = self._size
-        random = np.random.default_rng(0)
-        kick = _decimals(random.normal(size=len(solution.units))) * solution.units * _KICK
-        kick[size:] = NOUGHT
+        _, face, unknowns, units = solution
+        kick = _decimals(np.random.default_rng(0).normal(size=len(units))) * units * _KICK
+        kick[self._size :] = NOUGHT
         for way in (kick, -kick):
-            found = self._converge(solution.unknowns + way, solution.units, solution.candidate.face)
-            if found is not None:
-                moved = np.abs((found.unknowns - solution.unknowns) / solution.units)[:size].max()
-                if _KICK / 300 < moved < 100 * _KICK:
-                    return True
+            found = self._solve(unknowns + way, units, face, (1, 2), 100 * _KICK)
+            if found and self._distance(found.unknowns, unknowns, units) > _KICK / 1000:
+                return True
         return False
 
-    def _converge(self, unknowns: Numbers, units: Numbers, face: Face) -> Solution | None:
+    def _distance(self, first: Numbers, second: Numbers, units: Numbers) -> Decimal:
+        return Decimal(np.abs((first - second) / units)[: self._size].max())
+
+    def _solve(
+        self, start: Numbers, units: Numbers, face: Face, powers: Sequence[int], reach: Decimal
+    ) -> Solution | None:
+        """Damp by each power of the residual in turn, until a solution is found within reach."""
+        for power in powers:
+            unknowns, digits = self._converge(start, units, face, power, reach)
+            if digits and (found := self._tidy(unknowns, units, face, digits)):
+                return found
+        return None
+
+    def _converge(
+        self, start: Numbers, units: Numbers, face: Face, power: int, reach: Decimal
+    ) -> tuple[Numbers, int]:
+        """Where the steps end, and the digits to which a sum that should vanish there does, or 0."""
+        unknowns = start
         steps: list[Numbers] = []
         errors: list[Decimal] = []
         slowly = False
         for count in range(_STEPS):
             jacobian, residual = self._linearise(unknowns, face)
-            if (solved := _damped_step(jacobian * units, residual)) is None:
-                break
+            if (solved := _damped_step(jacobian * units, residual, power)) is None:
+                # The Hessian may not exist at the solution itself, as for (x² + y²)^1.5 at 0.
+                return unknowns, 0 if residual.any() else _SLOW_DIGITS
             step, distance = solved
             errors.append(max(np.abs(step).max(), distance))
-            if errors[-1] > 1 or (slowly and errors[-1] > 1000 * max(errors[0], _BARELY_SETTLED)):
-                return None
             steps.append(step)
-            slowly = count >= _QUICK_STEPS
+            slowly |= count >= _QUICK_STEPS
             if len(steps) == 3:
                 summed, steps = _summed(*steps), []
                 slowly, step = slowly or (summed != step).any(), summed
             unknowns = unknowns + step * units
-            if max(errors[-2:]) < _SETTLED_SLOWLY if slowly else errors[-1] < _SETTLED:
+            # At an exact zero whole equations vanish, which on the way there would disagree.
+            unknowns[np.abs(unknowns / units) < np.minimum(10 * np.abs(step), _VANISHING)] = NOUGHT
+            if self._distance(unknowns, start, units) > reach:
                 break
-        if not errors or errors[-1] > _BARELY_SETTLED:
-            return None
-        digits = int(-0.72 * max(*errors[-1 - slowly :], _SETTLED).adjusted())
-        doubt = UNIT.scaleb(-digits) if slowly else np.maximum(1000 * np.abs(step), _NOISE)
-        unknowns = np.where(np.abs(unknowns / units) <= doubt, NOUGHT, unknowns)
-        if not self._holds(unknowns, units, face, digits):
-            return None
-        return Solution(Candidate(tuple(unknowns[: self._size]), face, digits), unknowns, units)
+            if _has_settled(errors, slowly, power):
+                return unknowns, _SLOW_DIGITS if slowly else _DIGITS
+            if count >= _PATIENCE and min(errors[-_PATIENCE:]) > min(errors[:-_PATIENCE]) / 3:
+                break
+        return unknowns, 0
+
+    def _tidy(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> Solution | None:
+        """What may be zero is tried as zero: all of it at first, then only the smaller ones."""
+        sizes = np.abs(unknowns / units)
+        doubts = sorted({size for size in sizes if 0 < size < UNIT.scaleb(-digits // 3)})
+        for attempt, doubt in enumerate([*reversed(doubts), 0]):
+            tidy = np.where(sizes <= doubt, NOUGHT, unknowns)
+            if self._holds(tidy, face, digits):
+                candidate = Candidate(tuple(tidy[: self._size]), face, digits)
+                site = examine(self._conditions.problem, candidate)
+                if site is None or (self._singular and site.multipliers is not None):
+                    return None
+                # Beside a hole, such as SIN(x)/x has at 0, everything cancels.
+                if attempt and site.is_degenerate and not self._is_defined(unknowns, sizes, doubts):
+                    return None
+                return Solution(site, face, tidy, units)
+        return None
+
+    def _is_defined(self, unknowns: Numbers, sizes: Numbers, doubts: list[Decimal]) -> bool:
+        x = np.where(sizes <= doubts[-1], NOUGHT, unknowns)[: self._size].tolist()
+        return all(value.is_finite() for value in self._conditions.problem.precise_values(x))
 
     def _linearise(self, unknowns: Numbers, face: Face) -> tuple[Numbers, Numbers]:
         problem, size = self._conditions.problem, self._size
         self._budget.spend(150 + problem.precise_table.cost + 1.5 * len(unknowns) ** 3)
-        table = np.array([problem.precise_table(unknowns[:size].tolist())], object)
+        table = np.array([problem.precise_table(unknowns[:size].tolist(), PRECISION - 10)], object)
         jacobian, residual = self._conditions.linearise(
             table, unknowns[None, size:], np.array([face], np.intp), self._singular
         )
         return jacobian[0] * UNIT, residual[0] * UNIT
 
-    def _holds(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> bool:
-        """Whether each residual is nothing beside its terms. They may all have faded on the way."""
+    def _holds(self, unknowns: Numbers, face: Face, digits: int) -> bool:
+        """Whether each residual is nothing beside its own terms, which needs no units."""
         jacobian, residual = self._linearise(unknowns, face)
-        sizes = np.abs(jacobian) @ np.hstack([units[: self._size], np.abs(unknowns[self._size :])])
+        sizes = np.abs(jacobian) @ np.abs(unknowns)
         pairs = zip(residual, sizes, strict=True)
         return all(not r or abs(r) <= size.scaleb(2 - digits) for r, size in pairs)
+
+
+def _has_settled(errors: Sequence[Decimal], slowly: bool, power: int) -> bool:
+    if not errors[-1]:
+        return True
+    if power == 1:
+        # Heavy damping makes small steps on any plateau, but there they stop shrinking.
+        return len(errors) > 1 and 10 * errors[-1] < 9 * errors[-2] < _SETTLED
+    return max(errors[-2:]) < _SETTLED_SLOWLY if slowly else errors[-1] < _SETTLED
 
 
 def _summed(first: Numbers, second: Numbers, third: Numbers) -> Numbers:
@@ -120,7 +170,9 @@ def _summed(first: Numbers, second: Numbers, third: Numbers) -> Numbers:
     return np.array(steps, object)
 
 
-def _damped_step(jacobian: Numbers, residual: Numbers) -> tuple[Numbers, Decimal] | None:
+def _damped_step(
+    jacobian: Numbers, residual: Numbers, power: int
+) -> tuple[Numbers, Decimal] | None:
     """The step, and the largest distance that an equation's residual stands for."""
     if not (jacobian.sum() + residual.sum()).is_finite():
         return None
@@ -134,7 +186,7 @@ def _damped_step(jacobian: Numbers, residual: Numbers) -> tuple[Numbers, Decimal
     with localcontext(prec=2 * PRECISION):
         system = rows[:, :-1].T @ rows
         size = len(system)
-        system[range(size), range(size)] += distance * distance + _LEAST_DAMPING
+        system[range(size), range(size)] += distance**power + _LEAST_DAMPING
         for pivot in range(size):
             row = system[pivot, pivot:] / system[pivot, pivot]
             system[:, pivot:] -= np.outer(system[:, pivot], row)

@@ -1,0 +1,74 @@
+"""Seeded starting points, each on a face."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xlfit.core.arrays import Array, Indices
+from xlfit.core.lagrange.numeric.conditions import Batch, Conditions
+from xlfit.core.lagrange.problem import Face
+
+_OVERSAMPLING = 4
+
+
+class Starts:
+    """With no list of faces, they are too many to share the starts, and are picked at random."""
+
+    def __init__(self, conditions: Conditions, faces: Sequence[Face] | None) -> None:
+        self._conditions, self._faces = conditions, faces
+        self._random = np.random.default_rng(0)
+
+    @property
+    def roam(self) -> bool:
+        return self._faces is None
+
+    def fresh(self, each: int) -> Batch:
+        """About the landmarks, and where possible inside the domain and off any plateau."""
+        conditions, problem, random = self._conditions, self._conditions.problem, self._random
+        count = int(each * (3 if self._faces is None else min(3, len(self._faces) ** 0.5)))
+        x, widths = conditions.landmarks.draw(_OVERSAMPLING * count, random)
+        violations = conditions.violations(conditions.table(x))
+        penalty = 2 * np.isnan(violations).any(axis=1) + random.random(len(x))
+        penalty += (violations[:, problem.restrictions] > 0).any(axis=1)
+        penalty += 0.8 * conditions.landmarks.is_saturated(x)
+        kept = np.sort(np.argsort(penalty)[:count])
+        if self._faces is None:
+            odds = random.random((count, 1)) * min(1, problem.size / len(problem.functions))
+            faces = self._faces_by(odds - random.random((count, conditions.spare)))
+        else:
+            table = np.array([conditions.padded(face) for face in self._faces], np.intp)
+            faces = table[random.integers(len(table), size=count)]
+        return Batch(x[kept], np.zeros(faces.shape), faces, widths[kept])
+
+    def about(self, known: Batch, most: int) -> Batch:
+        """At many distances from the known points, where their neighbours would be."""
+        random = self._random
+        batch = known.take(random.integers(known.size, size=min(most, 100 * known.size)))
+        column = batch.size, 1
+        near = (np.abs(batch.x) + batch.widths) * 10 ** random.uniform(-5, 0.5, column)
+        low, high = np.quantile(known.x, [0.2, 0.8], axis=0)
+        across = (high - low) * 10 ** random.uniform(-1.5, -0.3, column)
+        wide = (across > 0) & (random.random(column) > 0.3 + 2 / known.size)
+        spread = np.where(wide, across, near)
+        return batch._replace(x=batch.x + spread * random.normal(size=batch.x.shape))
+
+    def on_next_faces(self, starts: Batch, ends: Batch) -> Batch:
+        """An active-set step: half of the points head for a minimum, and half for a maximum."""
+        conditions, random = self._conditions, self._random
+        violations = conditions.violations(conditions.table(ends.x))
+        urgency = np.where(violations > 0, random.random(violations.shape) - 0.3, -1)
+        urgency = np.column_stack([urgency, np.zeros(ends.size)])
+        sides = np.array([*conditions.problem.sides, 0])[ends.faces]
+        pushing = sides * ends.multipliers * np.resize([1, -1], (ends.size, 1))
+        stays = (pushing > 0) | (random.random(pushing.shape) < 0.3)
+        np.put_along_axis(urgency, ends.faces, np.where(stays, 0.5, -1), axis=1)
+        return starts._replace(faces=self._faces_by(urgency[:, :-1]))
+
+    def _faces_by(self, urgency: Array) -> Indices:
+        """The equalities, and as many of the inequalities with positive urgency as fit."""
+        conditions, problem = self._conditions, self._conditions.problem
+        urgency[:, [0, *problem.restrictions]] = -1
+        urgency[:, problem.equalities] = np.inf
+        chosen = np.argsort(-urgency, axis=1)[:, : conditions.width]
+        wanted = np.take_along_axis(urgency, chosen, axis=1) > 0
+        return np.sort(np.where(wanted, chosen, conditions.spare), axis=1)
