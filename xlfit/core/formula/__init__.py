@@ -1,7 +1,7 @@
 """The one formula language, for models, constraints and objectives. It never runs typed text."""
 
 from xlfit.core.formula.algebra import add, divide, multiply, negate, power, subtract
-from xlfit.core.formula.calculus import differentiate, gradient
+from xlfit.core.formula.calculus import differentiate, gradient, linear_terms
 from xlfit.core.formula.grammar import CurveValue
 from xlfit.core.formula.printer import to_text
 from xlfit.core.formula.program import Program, compile_expressions, constant_value
@@ -26,7 +26,7 @@ from xlfit.core.formula.tree import (
 __all__ = [
     "ONE", "PI", "ZERO", "Binary", "CurveValue", "Expression", "Name", "Number", "Program",
     "Relation", "Unary", "add", "compile_expressions", "constant_value", "differentiate", "divide",
-    "gradient", "multiply", "names", "negate", "operands", "parse", "parse_problem",
+    "gradient", "linear_terms", "multiply", "names", "negate", "operands", "parse", "parse_problem",
     "parse_relation", "power", "rewrite", "shorten", "split_list", "substitute", "subtract",
     "to_text", "walk",
 ]  # fmt: skip

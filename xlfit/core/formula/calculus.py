@@ -9,13 +9,24 @@ products are `*0` nodes, which evaluate to 0 there. That is right for the parame
 It is not right for a variable at a singular point of its own, such as SQRT(x)^2 at x = 0.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from xlfit.core.formula.algebra import add, divide, multiply, negate, power, subtract
 from xlfit.core.formula.functions import FUNCTIONS
-from xlfit.core.formula.tree import ONE, ZERO, Binary, Expression, Name, Number, Unary, walk
+from xlfit.core.formula.tree import (
+    ONE,
+    ZERO,
+    Binary,
+    Expression,
+    Name,
+    Number,
+    Unary,
+    rewrite,
+    walk,
+)
 
 _Product = Callable[[Expression, Expression], Expression]
+_SIMPLIFYING = {"+": add, "-": subtract, "*": multiply, "/": divide}
 
 
 def differentiate(expression: Expression, name: str, *, limits: bool = False) -> Expression:
@@ -30,6 +41,20 @@ def gradient(
     nodes = walk(expression)
     chain = _vanishing_product if limits else multiply
     return tuple(_derivative(nodes, Name(name), chain) for name in names)
+
+
+def linear_terms(expression: Expression, names: Collection[str]) -> tuple[Expression, ...]:
+    """For an expression that is linear in the names: what multiplies each, then what is left."""
+    absent = {Name(name) for name in names}
+
+    def without_names(node: Expression) -> Expression:
+        if isinstance(node, Binary) and node.operator in _SIMPLIFYING:
+            return _SIMPLIFYING[node.operator](node.left, node.right)
+        if isinstance(node, Unary) and node.function == "neg":
+            return negate(node.operand)
+        return ZERO if node in absent else node
+
+    return *gradient(expression, names), rewrite(expression, without_names)
 
 
 def _derivative(nodes: list[Expression], name: Name, chain: _Product) -> Expression:
