@@ -11,24 +11,21 @@ from itertools import count
 import numpy as np
 
 from xlfit.core.arrays import Array
-from xlfit.layout.data import width_for
-from xlfit.layout.draft import (
+from xlfit.layout.draft import Draft, Range, Term, call, literal, numbers
+from xlfit.layout.plan import Area, Axis, Chart, Series, Style
+from xlfit.layout.styles import (
     BLUE,
     GREY,
     HEADER,
+    MARGIN,
     ORANGE,
-    Draft,
-    Range,
-    Term,
-    call,
-    literal,
-    numbers,
-)  # fmt: skip
-from xlfit.layout.plan import Area, Axis, Chart, Series, Style
+    number_format_for,
+    width_for,
+)
 from xlfit.layout.variables import Variable
 from xlfit.sheet.block import as_text, from_rows
 
-CHART_WIDTH, FIT_HEIGHT, RESIDUAL_HEIGHT = 420, 270, 180
+CHART_WIDTH, FIT_HEIGHT, RESIDUAL_HEIGHT = 420, 290, 180
 CHART_COLUMN = 80
 """The width of a column that holds a chart."""
 
@@ -64,23 +61,22 @@ def inert(title: str) -> str:
     return (joiner * title.startswith("=") + title.replace("!", f"!{joiner}"))[:200]
 
 
-def shown_to_five_digits(values: Array) -> str:
-    """A number format that resolves the spread of the values."""
-    finite = values[np.isfinite(values)]
-    size = float(np.abs(finite).max(initial=0))
-    spread = float(np.ptp(finite)) if size else 0.0
-    if size and not 1e-3 <= size < 1e9:
-        return "0.0000E+00"
-    decimals = min(max(4 - math.floor(math.log10(spread or size or 1)), 0), 8)
-    return f"0.{'0' * decimals}".rstrip(".")
+def _between(values: Array) -> Array:
+    """Values such as a curve takes across the same range, which are seldom whole."""
+    return np.linspace(np.nanmin(values), np.nanmax(values), 102)
 
 
-def suits_log_axis(x: Array) -> bool:
-    """Whether x is a series of dilutions, or spread like one: it may have a zero, too."""
+def _suits_log_axis(x: Array, y: Array) -> bool:
+    """Whether x is spread like a series of dilutions, which may have a zero, and y bends."""
     levels = np.unique(x[x > 0])
-    if (x < 0).any() or len(levels) < 4 or levels[-1] < 50 * levels[0]:
+    if (x < 0).any() or len(levels) < 4 or levels[-1] < max(50 * levels[0], 6 * np.median(levels)):
         return False
-    return bool(np.median(levels) < levels[-1] / 6)
+    # A straight line should look straight.
+    both = (x > 0) & ~np.isnan(y)
+    if both.sum() < 3 or not np.ptp(y[both]) or not np.ptp(x[both]):
+        return True
+    straight, bent = np.abs(np.corrcoef([y[both], x[both], np.log(x[both])])[0, 1:])
+    return bool(straight < max(bent, 0.5))
 
 
 class FitCharts:
@@ -92,22 +88,26 @@ class FitCharts:
         # A step that shares no small factor with a repeating design meets all of its levels.
         steps = count(math.ceil(rows / _MOST_POINTS))
         self._step = next(step for step in steps if math.gcd(step, 2 * 3 * 5 * 7) == 1)
-        self._logarithmic = x is not None and suits_log_axis(x.numbers[:: self._step])
+        self._logarithmic = x is not None and _suits_log_axis(
+            x.numbers[:: self._step], y.numbers[:: self._step]
+        )
 
-    def add_columns(self, margin: float) -> int:
+    def add_columns(self) -> int:
         """Add the tables' columns to the sheet, and give the first."""
-        y_style = Style(shown_to_five_digits(self._y.numbers))
+        y_style = Style(number_format_for(_between(self._y.numbers)))
         first = self._draft.next_column
         if self._x:
             self._add_column(self._x)
         self._add_column(self._y)
-        self._draft.add_columns(13, 13, style=y_style)
+        self._draft.add_columns(12, 12, style=y_style)
         if self._x:
-            self._draft.add_columns(margin)
+            self._draft.add_columns(MARGIN)
             is_plain = self._x.number_format == "General" and not self._logarithmic
-            shown = shown_to_five_digits(self._x.numbers) if is_plain else self._x.number_format
+            shown = (
+                number_format_for(_between(self._x.numbers)) if is_plain else self._x.number_format
+            )
             self._add_column(replace(self._x, number_format=shown))
-            self._draft.add_columns(13, 13, 13, style=y_style)
+            self._draft.add_columns(12, 12, 12, style=y_style)
         return first
 
     def _add_column(self, variable: Variable) -> None:

@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from xlfit.core.errors import InputError
-from xlfit.layout.draft import HEADER, Draft, Term
+from xlfit.layout.draft import Draft, Term
 from xlfit.layout.plan import SHEET_COLUMNS, SHEET_ROWS, Area, Sheet, Style
+from xlfit.layout.styles import (
+    HEADER,
+    width_for,
+)
 from xlfit.layout.variables import Variable, Variables
 from xlfit.sheet.block import Block
 
 _MOST_CHOICES = 254
-
-
-def width_for(*texts: str) -> float:
-    """A column width that shows the texts in bold, and any number to about ten digits."""
-    return min(max(13, *(1.1 * len(text) + 2 for text in texts)), 60)
 
 
 def plan_data(variables: Variables, name: str = "Data") -> tuple[Sheet, Variables]:

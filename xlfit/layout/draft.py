@@ -1,31 +1,24 @@
 """Building a plan. A formula and its value are put together from the same parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from xlfit.core.arrays import Array
 from xlfit.layout.plan import Area, Chart, Column, Constants, Format, Formula, Sheet, Style
+from xlfit.layout.styles import (
+    HEADER,
+    LABEL,
+    LEFT_HEADER,
+    NOTE,
+    PLAIN,
+    TEXT_INPUT,
+    TITLE,
+)
 from xlfit.sheet import registry
 from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import Cell, CellError, PropagatedError
-
-BLUE, ORANGE, GREY = "#1F4E79", "#C55A11", "#7F7F7F"
-
-TITLE = Style(bold=True, size=14, color=BLUE)
-NOTE = Style(color="#595959", align="left")
-LABEL = Style(bold=True, align="left")
-HEADER = Style(bold=True, fill="#DDEBF7", align="right")
-LEFT_HEADER = replace(HEADER, align="left")
-INPUT = Style(color="#0000FF", fill="#FFF9E5")
-# The text format keeps Excel from taking a typed `-a*x` for a formula.
-TEXT_INPUT = replace(INPUT, number_format="@", align="left")
-RIGHT = Style(align="right")
-WRAPPED = Style(align="right", wrap=True)
-
-MARGIN = 2.5
-"""The width of the empty column between two tables."""
 
 Rows = Sequence[Sequence[Cell | None]]
 
@@ -58,8 +51,8 @@ class Range(Term):
         area = self.area.part(row, column, rows, columns)
         return Range(area.reference, window(self.values, Area(row, column, rows, columns)), area)
 
-    def column(self, index: int, below: int = 0) -> "Range":
-        return self.part(below, index, self.area.rows - below)
+    def column(self, index: int) -> "Range":
+        return self.part(0, index, self.area.rows)
 
 
 def window(cells: Block, area: Area) -> Block:
@@ -105,7 +98,7 @@ class Draft:
     def next_column(self) -> int:
         return len(self._columns)
 
-    def add_columns(self, *widths: float, style: Style = Style()) -> int:  # noqa: B008
+    def add_columns(self, *widths: float, style: Style = PLAIN) -> int:
         """Add columns on the right, and give the index of the first."""
         first = self.next_column
         self._columns += [Column(first + at, width, style) for at, width in enumerate(widths)]

@@ -7,20 +7,18 @@ model or inserts rows of data. FIT_EACH also widens with the model, so it stands
 from dataclasses import replace
 
 from xlfit.layout.charts import CHART_COLUMN, FitCall, FitCharts
-from xlfit.layout.data import refer, width_for
-from xlfit.layout.draft import (
+from xlfit.layout.data import refer
+from xlfit.layout.draft import Draft, Range, Term, call
+from xlfit.layout.plan import Area, Sheet
+from xlfit.layout.styles import (
     INPUT,
     LABEL,
     MARGIN,
     NOTE,
     RIGHT,
-    WRAPPED,
-    Draft,
-    Range,
-    Term,
-    call,
-)  # fmt: skip
-from xlfit.layout.plan import Area, Sheet
+    number_format_for,
+    width_for,
+)
 from xlfit.layout.table import looks_like_value
 from xlfit.layout.variables import Variables
 from xlfit.sheet.block import as_text, is_gap
@@ -28,7 +26,7 @@ from xlfit.sheet.block import as_text, is_gap
 _EDIT = "Edit the shaded cells or the data, and everything here follows."
 _SETTINGS_ROW, _TABLE_ROW = 3, 8
 # The rows that the two charts cover, at the default height.
-_CHART_ROWS = 33
+_CHART_ROWS = 34
 
 
 def report(variables: Variables) -> Term:
@@ -74,7 +72,7 @@ def plan_fit_each(variables: Variables, name: str = "Fit each") -> Sheet:
     first = variables.y[0]
     one = replace(fit, y=Term(f"INDEX({fit.y.text},0,{chosen.text})", refer([first]).values))
     charts = FitCharts(draft, one, variables.x[0], replace(first, label="Response"))
-    charts.add_columns(MARGIN)
+    charts.add_columns()
     tables = Area(_TABLE_ROW + 1 + _CHART_ROWS, 0)
     charts.draw(tables, Area(_TABLE_ROW + 1, 0), "The chosen column, fitted alone")
     draft.add_columns(MARGIN)
@@ -124,8 +122,10 @@ def _report(variables: Variables, fit: FitCall) -> Term:
 def _add_report(draft: Draft, variables: Variables, fit: FitCall) -> None:
     column = draft.add_columns(24)
     # Text cannot flow over its neighbours inside a spill, so the equation and the notes wrap.
-    draft.add_columns(36, style=WRAPPED)
-    draft.add_columns(*[12] * 5, MARGIN, style=RIGHT)
+    draft.add_columns(32, style=replace(RIGHT, wrap=True))
+    # The model may be edited, so only General is sure to show a parameter of any size.
+    draft.add_columns(13, 13, 13, 13, style=RIGHT)
+    draft.add_columns(10, MARGIN, style=replace(RIGHT, number_format="[<0.0001]0.0E+00;0.0000"))
     draft.table(_TABLE_ROW, column, _report(variables, fit))
 
 
@@ -134,12 +134,15 @@ def _add_table_columns(draft: Draft, table: Term) -> None:
     texts: list[list[str]] = [[] for _ in range(table.values.shape[1])]
     for (_, column), value in table.values.others.items():
         texts[column].append(as_text(value))
-    for column_texts in texts[1:]:
-        draft.add_columns(width_for("", *column_texts), style=RIGHT)
+    for at in range(1, len(texts) - 1):
+        style = replace(RIGHT, number_format=number_format_for(table.values.numbers[:, at]))
+        draft.add_columns(width_for(*texts[at]), style=style)
+    # The last column is a status, which may be a long sentence.
+    draft.add_columns(width_for(*texts[-1]), style=replace(RIGHT, wrap=True))
 
 
 def _add_charts(draft: Draft, variables: Variables, fit: FitCall, title: str) -> None:
     corner = Area(_SETTINGS_ROW, draft.add_columns(CHART_COLUMN, MARGIN))
     x = variables.x[0] if len(variables.x) == 1 else None
     charts = FitCharts(draft, fit, x, variables.y[0])
-    charts.draw(Area(_SETTINGS_ROW, charts.add_columns(MARGIN)), corner, title)
+    charts.draw(Area(_SETTINGS_ROW, charts.add_columns()), corner, title)

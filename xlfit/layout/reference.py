@@ -1,7 +1,8 @@
 """A sheet that describes every worksheet function, from the registry."""
 
-from xlfit.layout.draft import LEFT_HEADER, Draft
+from xlfit.layout.draft import Draft
 from xlfit.layout.plan import Sheet, Style
+from xlfit.layout.styles import LEFT_HEADER
 from xlfit.sheet.options import EXPLAIN, Option
 from xlfit.sheet.registry import Function, functions
 
@@ -23,7 +24,8 @@ def plan_reference(name: str = "xlfit functions") -> Sheet:
 
 
 def _described(function: Function) -> list[tuple[str | None, str]]:
-    paragraphs = (" ".join(text.split()) for text in function.details.split("\n\n") if text)
+    details = function.details.replace("`", "")
+    paragraphs = (" ".join(text.split()) for text in details.split("\n\n") if text)
     return [
         *((None, text) for text in (function.summary, *paragraphs)),
         *((argument.name, argument.help) for argument in function.arguments),

@@ -6,6 +6,7 @@ as totals. Any other stray text stays in the data, and is refused when its colum
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -21,8 +22,8 @@ Row = Sequence[Cell | None]
 HEAD_ROWS = 400
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-# Loose on purpose: a column of `3.5 kg` is then refused by name, not passed over as labels.
-_VALUE = re.compile(rf"""[\s'"=(<>~+\-−–$€£¥.,]*\d|{_MONTH} \d""", re.IGNORECASE)
+_STARTS_AS_VALUE = re.compile(rf"""[\s'"=(<>~+\-−–$€£¥.,]*\d|{_MONTH}[ -]\d|#\w\S*[!?]""", re.I)
+_LETTERS = re.compile(r"(?<!\d)[^\W\d_]|[^\W\d_](?![\d+-])")
 _SUMMARY = re.compile(
     r"\W*((grand |sub ?)?totals?|sum|summe|gesamt|mean|average|avg|median|std ?dev|sd)\W*",
     re.IGNORECASE,
@@ -53,7 +54,8 @@ class Field:
     @property
     def label(self) -> str:
         name, *units = self.names or (self.position,)
-        return " ".join([name, *(u if u[0] in "([" else f"({u})" for u in units)])
+        bracketed = (unit if unit[0] in "([" else f"({unit})" for unit in units)
+        return " ".join([name, *(unit for unit in bracketed if unit not in name)])
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,17 @@ class _Kind(Enum):
     BLANK = auto()
     GAP = auto()
     VALUE = auto()
+    MIXED = auto()
+    """`3.5 kg` or `2 May` in a column of their like, but a name such as `1/T` above numbers."""
     TEXT = auto()
 
 
+_Kinds = list[list[_Kind]]
+_DATA_LIKE = {_Kind.GAP, _Kind.MIXED}
+
+
 def looks_like_value(text: str) -> bool:
-    return _VALUE.match(text) is not None
+    return _STARTS_AS_VALUE.match(text) is not None
 
 
 def _at(row: Row, column: int) -> Cell | None:
@@ -98,23 +106,20 @@ def _kind(cell: Cell | None) -> _Kind:
     if cell is None or (isinstance(cell, str) and not cell.strip()):
         return _Kind.BLANK
     if isinstance(cell, str) and looks_like_value(cell):
-        return _Kind.VALUE
+        return _Kind.MIXED if _LETTERS.search(cell) else _Kind.VALUE
     if is_gap(cell):
         return _Kind.GAP
     return _Kind.VALUE if isinstance(cell, CellError) else _Kind.TEXT
-
-
-def _kinds(row: Row, columns: Sequence[int]) -> list[_Kind]:
-    return [_kind(_at(row, column)) for column in columns]
 
 
 def runs_along_rows(rows: Sequence[Row]) -> bool:
     """Whether these are a row of x and a row of y, each perhaps after its label."""
     if len(rows) > 4:
         return False
-    counts = [sum(_kind(cell) is _Kind.VALUE for cell in row) for row in rows]
-    words = [sum(_kind(cell) is _Kind.TEXT for cell in row) for row in rows]
-    return [count > 2 for count in counts if count] == [True, True] and max(words) <= 1
+    kinds = [list(map(_kind, row)) for row in rows]
+    filled = [row for row in kinds if _Kind.VALUE in row]
+    has_header = any(row.count(_Kind.TEXT) > 1 for row in kinds)
+    return len(filled) == 2 and all(row.count(_Kind.VALUE) > 2 for row in filled) and not has_header
 
 
 def find_outline(rows: Sequence[Row], count: int) -> Outline | None:
@@ -123,14 +128,7 @@ def find_outline(rows: Sequence[Row], count: int) -> Outline | None:
     `rows` has only the first and the last `HEAD_ROWS` of a long table.
     """
     every = range(max(map(len, rows[:HEAD_ROWS]), default=0))
-    head = [_kinds(row, every) for row in rows[:HEAD_ROWS]]
-    pairs = [kinds for kinds in head if kinds.count(_Kind.VALUE) >= 2]
-    numeric = tuple(
-        column
-        for column, kinds in enumerate(zip(*pairs, strict=True))
-        if kinds.count(_Kind.VALUE) > kinds.count(_Kind.TEXT)
-    )
-    head = [[kinds[column] for column in numeric] for kinds in head]
+    numeric, head, tail = _classify(rows, every)
     full = (at for at, k in enumerate(head) if k.count(_Kind.VALUE) >= 2 and _Kind.TEXT not in k)
     first_full = next(full, None)
     if first_full is None:
@@ -138,15 +136,30 @@ def find_outline(rows: Sequence[Row], count: int) -> Outline | None:
     header = _find_header(rows, head[:first_full], numeric)
     start = header.stop or _skip_titles(head, first_full)
     stop, totals = count, []
-    for row in reversed(rows[first_full + 1 :][-HEAD_ROWS:]):
-        kinds = set(_kinds(row, numeric))
+    for row, kinds in zip(reversed(rows[first_full + 1 :]), reversed(tail), strict=False):
         if any(isinstance(cell, str) and _SUMMARY.fullmatch(cell) for cell in row):
             totals.append(stop - 1)
-        elif _Kind.VALUE in kinds or kinds == {_Kind.GAP}:
+        elif _Kind.VALUE in kinds or {_kind(_at(row, at)) for at in numeric} <= _DATA_LIKE:
             break
         stop -= 1
     names = tuple(_names([_at(rows[row], column) for row in header]) for column in every)
     return Outline(header, range(start, stop), tuple(reversed(totals)), numeric, names)
+
+
+def _classify(rows: Sequence[Row], every: range) -> tuple[tuple[int, ...], _Kinds, _Kinds]:
+    """The numeric columns, and the kinds of their cells in the first rows and in the last."""
+    kinds = [[_kind(_at(row, column)) for column in every] for row in rows]
+    pairs = [row for row in kinds if row.count(_Kind.VALUE) + row.count(_Kind.MIXED) >= 2]
+    mixed_means = {}
+    for column, counts in enumerate(map(Counter, zip(*pairs, strict=True))):
+        values, mixed = counts[_Kind.VALUE], counts[_Kind.MIXED]
+        if values + mixed > counts[_Kind.TEXT]:
+            mixed_means[column] = _Kind.VALUE if mixed > values else _Kind.TEXT
+    settled = [
+        [means if row[at] is _Kind.MIXED else row[at] for at, means in mixed_means.items()]
+        for row in kinds
+    ]
+    return tuple(mixed_means), settled[:HEAD_ROWS], settled[-HEAD_ROWS:]
 
 
 def _names(cells: Row) -> tuple[str, ...]:
@@ -154,45 +167,44 @@ def _names(cells: Row) -> tuple[str, ...]:
     return tuple(filter(None, names))
 
 
-def _find_header(rows: Sequence[Row], above: list[list[_Kind]], numeric: Sequence[int]) -> range:
+def _find_header(rows: Sequence[Row], above: _Kinds, numeric: Sequence[int]) -> range:
     """Among the rows above the first that is all data: a row of names, and perhaps one of units."""
-
-    def names_columns(at: int) -> bool:
-        # A row index is often saved with no name, and a title may fill the first cell alone.
-        kinds = above[at]
-        spread = any(kind in (_Kind.TEXT, _Kind.VALUE) for kind in kinds[1:])
-        return _Kind.TEXT in kinds and spread
-
-    def is_words(at: int) -> bool:
-        return names_columns(at) and _Kind.VALUE not in above[at]
-
-    named = [at for at in range(len(above)) if names_columns(at)]
+    is_words = [_Kind.TEXT in kinds and _Kind.VALUE not in kinds for kinds in above]
+    # A title fills only the first cell, and a saved row index may be the one column with no name.
+    named = [
+        at
+        for at, kinds in enumerate(above)
+        if is_words[at] and _Kind.TEXT in kinds[1:] and not _is_caption(rows[at])
+    ]
+    is_named = any(_Kind.BLANK not in above[at][1:] for at in named)
+    if above and not is_named and _has_numeric_names(rows[len(above) - 1], numeric):
+        return range(len(above) - 1, len(above))
     if not named:
         return range(0)
     last = named[-1]
-    if not is_words(last):
-        # Numbers among the names, such as years. Under a row of words it is a spoilt row of data.
-        words = [at for at in named if is_words(at) and _Kind.BLANK not in above[at][1:]]
-        if not words or _is_caption(rows[words[-1]]):
-            return range(last, last + 1)
-        last = words[-1]
-    has_units = (
-        last > 0
-        and is_words(last - 1)
-        and _Kind.BLANK not in above[last - 1]
-        and not (last > 1 and is_words(last - 2))
-        and not _is_caption(rows[last - 1])
+    if last - 1 in named and last - 2 not in named and _Kind.BLANK not in above[last - 1][1:]:
+        return range(last - 1, last + 1)
+    has_units = last + 1 < len(above) and is_words[last + 1]
+    return range(last, last + 1 + has_units)
+
+
+def _has_numeric_names(row: Row, numeric: Sequence[int]) -> bool:
+    """As `dose, 1, 2, 3` has. With a number in that first text, it is a spoilt row of data."""
+    first, *others = (_at(row, column) for column in numeric)
+    return (
+        _kind(first) is _Kind.TEXT
+        and not re.search(r"\b\d|^(?i:inf)|:$", str(first).strip())
+        and _Kind.BLANK not in map(_kind, others)
     )
-    return range(last - has_units, last + 1)
 
 
 def _is_caption(row: Row) -> bool:
     return any(isinstance(cell, str) and cell.rstrip().endswith(":") for cell in row)
 
 
-def _skip_titles(head: list[list[_Kind]], first_full: int) -> int:
-    """With no header, the data starts with any rows that have only gaps to spoil them."""
+def _skip_titles(head: _Kinds, first_full: int) -> int:
+    """With no header, the data starts after the last row that holds no value."""
     start = first_full
-    while start and _Kind.TEXT not in head[start - 1] and set(head[start - 1]) != {_Kind.BLANK}:
+    while start and _Kind.VALUE in head[start - 1]:
         start -= 1
     return start

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xlfit.layout.charts import CHART_WIDTH, FIT_HEIGHT
-from xlfit.layout.draft import (
+from xlfit.layout.draft import Draft, Range, Rows, call, numbers
+from xlfit.layout.plan import Area, Axis, Chart, Series, Sheet, Style
+from xlfit.layout.styles import (
     BLUE,
     HEADER,
     INPUT,
@@ -17,13 +19,7 @@ from xlfit.layout.draft import (
     ORANGE,
     RIGHT,
     TEXT_INPUT,
-    Draft,
-    Range,
-    Rows,
-    call,
-    numbers,
-)  # fmt: skip
-from xlfit.layout.plan import Area, Axis, Chart, Series, Sheet, Style
+)
 
 _PERCENT = "0.0%"
 _TOP = 3
@@ -73,10 +69,11 @@ def plan_qp(name: str = "QP") -> Sheet:
     options = draft.setting(21, "Options", "maximize=FALSE")
     draft.style(options.area.part(0, 0, 1, 2), TEXT_INPUT)
     linear, lower, upper = (each.part(row, 1, 1, count) for row in (1, 2, 3))
+    # With its header in the range, a constraint inserted above the first one counts.
     sides = [
         side
         for table in (at_most, equal)
-        for side in (table.part(1, 0, table.area.rows - 1, count + 1), table.column(count + 1, 1))
+        for side in (table.part(0, 0, table.area.rows, count + 1), table.column(count + 1))
     ]
     result = call("QP_REPORT", quadratic, linear, *sides, lower, upper, options)
     column = draft.add_columns(25)
@@ -166,7 +163,7 @@ def plan_lagrange(name: str = "Lagrange", problem: LagrangeProblem = TIN_CAN) ->
         f"Critical points: {problem.title}",
         "Overwrite the shaded cells. Put a semicolon between constraints, and between values.",
     )
-    draft.add_columns(*[13] * 10, style=RIGHT)
+    draft.add_columns(*[15] * 10, style=RIGHT)
     typed = {
         "Objective": problem.objective,
         "Constraints": problem.constraints,

@@ -126,7 +126,7 @@ def _read(field: Field) -> Variable:
 
 
 def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _name(field: Field) -> str:

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import xlsxwriter
 
+from xlfit.core.atomic import atomic_write
 from xlfit.layout.plan import Area, Axis, Chart, Series, Sheet, Style
 from xlfit.sheet.values import Cell
-from xlfit.workbook.atomic import atomic_write
 from xlfit.workbook.sheet_data import extent, sheet_data
 
 # Excel recalculates, on opening, a file from an engine older than its own. That would replace the

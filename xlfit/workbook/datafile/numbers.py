@@ -18,12 +18,13 @@ _SAMPLE = 200
 _GAPS = {spelt: "nan" for word in MISSING_WORDS for spelt in (word, word.upper())}
 # What a cell's display format, or a guard against Excel's conversions, adds to a saved number.
 _DRESSING = re.compile(r"""^\s*(?:'|="(?=.*"$))|"$|[$€£¥₹]\s*""")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _NEGATIVE = re.compile(r"\((.*)\)|(.*\d)-|–(.*)")
 
 
 def _readings(text: str) -> tuple[float | None, float | None]:
     """The number with a decimal point, and with a decimal comma."""
-    bare = _DRESSING.sub("", text).strip()
+    bare = _DRESSING.sub("", text.translate(_FULL_WIDTH)).strip()
     if negative := _NEGATIVE.fullmatch(bare):
         bare = "-" + "".join(part or "" for part in negative.groups()).strip()
     return read_with_mark(bare, "."), read_with_mark(bare, ",")

@@ -48,7 +48,9 @@ def read_text(content: bytes, encoding: str | None) -> Source:
 def _decode(content: bytes, encoding: str | None) -> str:
     # A table has too few letters to tell all code pages apart, so only the likely ones compete.
     likely = [encoding] if encoding else [*_UNICODE, "cp1252", locale.getencoding()]
-    match = from_bytes(content, cp_isolation=likely, threshold=10).best()
+    matches = from_bytes(content, cp_isolation=likely, threshold=10)
+    # The ranking goes by how much a text looks like prose, but no code page makes UTF-8 by chance.
+    match = max(matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage, default=None)
     if match is None:
         raise InputError(
             "The file is not text in a likely encoding; save it as CSV UTF-8, "
