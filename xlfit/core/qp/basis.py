@@ -30,6 +30,9 @@ class Basis:
     def __init__(self, problem: Problem, inside: Mask) -> None:
         self.inside = inside
         self.members = inside.nonzero()[0]
+        self.variables = int(self.members.searchsorted(problem.variables))
+        if len(self.members) > 2 * self.variables:
+            raise SingularBasisError
         if len(self.members):
             self._factorise(problem)
 
@@ -74,10 +77,8 @@ class DefiniteBasis(Basis):
     """Solved by Cholesky factors of Q and of CQ⁻¹C', in under half the time."""
 
     def _factorise(self, problem: Problem) -> None:
-        count = self.members.searchsorted(problem.variables)
+        count = self.variables
         free, rows = self.members[:count], self.members[count:] - problem.variables
-        if len(rows) > count:
-            raise SingularBasisError
         q = part(problem.quadratic, free, free)
         self._root = _cholesky(q, overwrite=q is not problem.quadratic)
         self._rows = part(problem.rows, rows, free)
@@ -86,7 +87,7 @@ class DefiniteBasis(Basis):
             self._row_root = _cholesky(self._rows.dot(self._response), overwrite=True)
 
     def _substitute(self, right: Array) -> Array:
-        count = len(self._root)
+        count = self.variables
         x: Array = lapack.dpotrs(self._root, right[:count], lower=True)[0]
         if count == len(right):
             return x

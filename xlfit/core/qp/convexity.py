@@ -6,7 +6,7 @@ eigenvalue nor make one.
 
 A singular covariance matrix that was rounded has small negative eigenvalues. Errors of at most
 h in each entry move them by about 1.2h√n. Such a Q is let through as `ROUNDED`, and its answer
-must then also be shown not to be a saddle.
+must then also be shown not to be a saddle. If none is found, those eigenvalues are taken as 0.
 """
 
 from dataclasses import replace
@@ -54,13 +54,29 @@ def classify(problem: Problem) -> Shape:
     raise nonconvex(direction)
 
 
-def refuse_saddle(problem: Problem, w: Array) -> None:
-    """Raise NonconvexError if the objective curves down on the face where w lies."""
+def is_saddle(problem: Problem, w: Array) -> bool:
+    """Whether the objective curves down on the face where w lies."""
     n = problem.variables
     inside = (w > problem.lower) & (w < problem.upper)
-    lowest, _, direction = _extremes(problem, inside[:n], problem.rows[inside[n:]])
-    if lowest < 0:
-        raise nonconvex(direction)
+    return _extremes(problem, inside[:n], problem.rows[inside[n:]])[0] < 0
+
+
+def repaired(problem: Problem) -> Problem:
+    """The problem with a rounded Q's negative eigenvalues raised to 0.
+
+    Raises NonconvexError unless each variable has a bound, for x could then run far enough for
+    the rounding to matter.
+    """
+    n = problem.variables
+    if (np.isinf(problem.lower) & np.isinf(problem.upper))[:n].any():
+        raise NonconvexError(
+            "The problem is nonconvex, if only by the rounding of its matrix; give the matrix"
+            " with all its digits, or bound every variable."
+        )
+    units = np.sqrt(problem.quadratic.diagonal().clip(1e-12))
+    values, vectors = np.linalg.eigh(problem.quadratic / units / units[:, None])
+    root = vectors * np.sqrt((-values).clip(0.0)) * units[:, None]
+    return replace(problem, quadratic=problem.quadratic + root @ root.T)
 
 
 def nonconvex(direction: Array) -> NonconvexError:
@@ -79,15 +95,36 @@ def _is_definite(matrix: Array, shift: Array | float) -> bool:
 
 
 def _is_rounded(q: Array) -> bool:
-    """Whether Q shows few decimals, and rounding to them explains its negative eigenvalues."""
-    for decimals in range(4, 13):
-        shifted = q * 10.0**decimals
-        if np.abs(shifted - shifted.round()).max() < 1e-6:
-            reach = 0.6 * np.sqrt(len(q)) * 10.0**-decimals
-            # Rounding that coarse could as well hide a matrix that is truly indefinite.
-            small = reach <= 0.01 * np.median(q.diagonal())
-            return bool(small) and _is_definite(q, reach)
+    """Whether Q shows few digits, and rounding to them explains its negative eigenvalues.
+
+    The digits may be decimals of Q, decimals of its correlations, or significant figures.
+    """
+    variances = q.diagonal()
+    deviations = np.sqrt(variances) + 1e-150
+    leading = 10 ** np.floor(np.log10(np.abs(q), out=np.zeros(q.shape), where=q != 0))
+    spread = 0.6 * np.sqrt(len(q))
+    for shown, fewest, unit in (
+        (q, 4, 1.0),
+        (q / deviations / deviations[:, None], 3, variances),
+        (q / leading, 3, variances),
+    ):
+        shift = spread * _last_place(shown, fewest) * unit
+        # Rounding that is coarser could as well hide a matrix that is truly indefinite.
+        if np.median(shift) <= 0.01 * np.median(variances) and _is_definite(q, shift):
+            return True
     return False
+
+
+def _last_place(numbers: Array, fewest: int) -> float:
+    """The value of the last decimal that any number uses, or 0 if that is no sign of rounding."""
+    entries = numbers[np.triu_indices(len(numbers), 1)]
+    for decimals in range(9):
+        shifted = entries * 10.0**decimals
+        if np.abs(shifted - shifted.round()).max(initial=0.0) < 1e-6:
+            # A few such numbers among round ones were chosen, and not rounded.
+            full = np.count_nonzero(shifted.round() % 10)
+            return 10.0**-decimals if decimals >= fewest and 2 * full > len(entries) > 1 else 0.0
+    return 0.0
 
 
 def _extremes(problem: Problem, movable: Mask, rows: Array) -> tuple[float, float, Array]:

@@ -7,28 +7,34 @@ from xlfit.core.errors import NoAnswerError
 
 Kind = Literal["inequality", "equality", "lower", "upper"]
 
-_LONGEST_LIST = 150
-
 
 class Constraint(NamedTuple):
     kind: Kind
     position: int
     """The row of a_ineq or a_eq, or the variable, counted from 0."""
 
-    def __str__(self) -> str:
-        if self.kind in ("lower", "upper"):
-            return f"the {self.kind} bound of x{self.position + 1}"
-        return f"{self.kind} {self.position + 1}"
 
-
-def listed(items: Sequence[object]) -> str:
+def listed(words: Sequence[str], longest: int = 140) -> str:
     """`a, b and c`, cut short with a count so that a message fits a cell."""
-    words = [str(item) for item in items[:_LONGEST_LIST]]
-    while len(words) > 1 and len(", ".join(words)) > _LONGEST_LIST:
-        words.pop()
-    if len(words) < len(items):
-        words.append(f"{len(items) - len(words):,} more")
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+    kept = list(words[:longest])
+    while len(kept) > 1 and len(", ".join(kept)) > longest:
+        kept.pop()
+    if len(kept) < len(words):
+        kept.append(f"{len(words) - len(kept):,} more")
+    return " and ".join(filter(None, (", ".join(kept[:-1]), kept[-1])))
+
+
+def _in_words(conflict: Sequence[Constraint]) -> str:
+    rows = [f"{kind} {i + 1}" for kind, i in conflict if kind in ("inequality", "equality")]
+    bounds = [
+        f"the {side} bound{'s' * (len(names) > 1)} of {listed(names, 14)}"
+        for side in ("lower", "upper")
+        if (names := [f"x{i + 1}" for kind, i in conflict if kind == side])
+    ]
+    room = 160 - len(", ".join(bounds))
+    if len(", ".join(rows)) > room:
+        rows = [listed(rows, room - 15)]
+    return listed(rows + bounds, 200)
 
 
 class InfeasibleError(NoAnswerError):
@@ -41,7 +47,7 @@ class InfeasibleError(NoAnswerError):
     @classmethod
     def among(cls, conflict: Sequence[Constraint]) -> "InfeasibleError":
         fault = "conflict; relax one of them" if len(conflict) > 1 else "can never hold; correct it"
-        return cls(f"The problem is infeasible: {listed(conflict)} {fault}.", tuple(conflict))
+        return cls(f"The problem is infeasible: {_in_words(conflict)} {fault}.", tuple(conflict))
 
 
 class UnboundedError(NoAnswerError):

@@ -133,7 +133,6 @@ class _Frontier:
         return self._described(moved.x)
 
     def _described(self, weights: Array) -> Portfolio:
-        weights.flags.writeable = False
         variance = weights.dot(self.covariance.dot(weights))
         # A square root would turn the rounding error of a riskless portfolio into 1E-9.
         noise = 1e-16 * np.abs(weights).dot(np.sqrt(self.covariance.diagonal())) ** 2

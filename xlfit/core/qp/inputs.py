@@ -71,8 +71,12 @@ def _size(matrix: Array) -> str:
     return "{} × {}".format(*matrix.shape)
 
 
+def _is_finite(array: Array) -> bool:
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)
+
+
 def _blank_as_zero(array: Array, name: str) -> Array:
-    if np.isfinite(array).all():
+    if _is_finite(array):
         return array
     if np.isinf(array).any():
         raise InputError(f"There is an infinite number in {name}; make it finite.")
@@ -80,7 +84,7 @@ def _blank_as_zero(array: Array, name: str) -> Array:
 
 
 def require_filled(vector: Array, name: str) -> None:
-    if not np.isfinite(vector).all():
+    if not _is_finite(vector):
         index = int(np.isfinite(vector).argmin())
         fault = "blank" if np.isnan(vector[index]) else "infinite"
         raise InputError(f"Value {index + 1} of {name} is {fault}; enter a number, even if 0.")
@@ -92,7 +96,7 @@ def read_symmetric(value: ArrayLike, name: str) -> Array:
     if matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise InputError(f"{name} must be square, but is {_size(matrix)}.")
     limits.QP_VARIABLES.check(len(matrix))
-    if (matrix == matrix.T).all():
+    if not np.count_nonzero(matrix != matrix.T):
         return np.ascontiguousarray(_blank_as_zero(matrix, name))
     blank, below = np.isnan(matrix), np.tri(len(matrix), k=-1, dtype=bool)
     if blank[below].all() or blank.T[below].all():
@@ -147,10 +151,10 @@ def read_bounds(
             raise InputError(
                 f"{name} has {len(given)} values, but {size}; give one number, or one for each."
             )
-        if (given == -sign * np.inf).any():
+        if np.count_nonzero(given == -sign * np.inf):
             raise InputError(f"{name} holds {-sign * np.inf}, which no x can meet; correct it.")
         np.copyto(bound, given, where=sign * given < _NO_BOUND)
-    if (low > high).any():
+    if np.count_nonzero(low > high):
         # Bounds such as 0.1 + 0.2 and 0.3 look equal in a cell, and are meant to be.
         crossed = low - high > 1e-15 * np.abs(low)
         if crossed.any():

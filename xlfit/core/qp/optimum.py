@@ -14,7 +14,7 @@ from xlfit.core.qp.basis import Basis, DefiniteBasis, SingularBasisError, nonsin
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.failures import Constraint, InfeasibleError, UnboundedError
 from xlfit.core.qp.pivoting import Budget, Ray, Solution, exchange, follow
-from xlfit.core.qp.polish import salvage
+from xlfit.core.qp.polish import polish_quickly, salvage
 from xlfit.core.qp.problem import MARGIN, NOISE, Problem
 from xlfit.core.qp.scaling import Scaled
 from xlfit.core.qp.search import Guess
@@ -27,20 +27,16 @@ _INDEFINITE = (Shape.ON_EQUALITIES, Shape.ROUNDED)
 
 
 class Optimum(NamedTuple):
+    x: Array
+    """In the caller's units."""
     scaled: Scaled
     solution: Solution
-
-    @property
-    def x(self) -> Array:
-        """In the caller's units."""
-        n = self.scaled.problem.variables
-        return self.solution.point[:n] * self.scaled.units[:n] + 0.0
 
 
 def find_optimum(problem: Problem, shape: Shape) -> Optimum:
     """A checked minimum, or the error that says why there is none."""
     optimum = _forgiving_residue(problem, shape)
-    if optimum.scaled.problem.dwarfs_limits(optimum.solution.point):
+    if problem.dwarfs_limits(optimum.x) and problem.without_residue().dwarfs_limits(optimum.x):
         nearest_feasible(problem)
     return optimum
 
@@ -55,7 +51,7 @@ def nearest_feasible(problem: Problem) -> Array:
 
 def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None:
     """The minimum for other right-hand sides, if it can be reached from this one."""
-    scaled, (point, basis) = optimum
+    _, scaled, (point, basis) = optimum
     if basis is None:
         return None
     n = scaled.problem.variables
@@ -63,9 +59,13 @@ def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None
     outcome = exchange(problem, basis, point, 8) or follow(
         problem, basis.inside, point, NOISE, Budget(2e9)
     )
-    if not isinstance(outcome, Solution):
+    if not isinstance(outcome, Solution) or _is_saddle(problem, outcome, shape):
         return None
-    return _accepted(scaled._replace(problem=problem), outcome, shape)
+    return _accepted(scaled._replace(problem=problem), outcome)
+
+
+def _is_saddle(problem: Problem, solution: Solution, shape: Shape) -> bool:
+    return shape is Shape.ROUNDED and convexity.is_saddle(problem, solution.point)
 
 
 def _forgiving_residue(problem: Problem, shape: Shape) -> Optimum:
@@ -81,8 +81,8 @@ def _forgiving_residue(problem: Problem, shape: Shape) -> Optimum:
 def _first_proved(problem: Problem, shape: Shape) -> Optimum:
     budget = Budget(1e12)
     for scaled, solution in _attempts(problem, shape, budget):
-        if solution is not None:
-            return _accepted(scaled, solution, shape)
+        if solution is not None and not _is_saddle(scaled.problem, solution, shape):
+            return _accepted(scaled, solution)
         if budget.left <= 0:
             break
     raise NoAnswerError(
@@ -91,13 +91,12 @@ def _first_proved(problem: Problem, shape: Shape) -> Optimum:
     )
 
 
-def _accepted(scaled: Scaled, solution: Solution, shape: Shape) -> Optimum:
-    if shape is Shape.ROUNDED:
-        convexity.refuse_saddle(scaled.problem, solution.point)
-    optimum = Optimum(scaled, solution)
-    if not np.isfinite(optimum.x).all():
+def _accepted(scaled: Scaled, solution: Solution) -> Optimum:
+    x = (solution.point * scaled.units)[: scaled.problem.variables] + 0.0
+    if not np.isfinite(x).all():
         raise NoAnswerError("The answer is too large for a cell; rescale the variables.")
-    return optimum
+    x.flags.writeable = False
+    return Optimum(x, scaled, solution)
 
 
 def _attempts(
@@ -108,7 +107,7 @@ def _attempts(
     def finish(scaled: Scaled, guess: Guess | None) -> tuple[Scaled, Solution | None]:
         if guess is None:
             return scaled, None
-        quick = _by_exchange(scaled.problem, guess, Basis, 2)
+        quick = _as_guessed(scaled.problem, guess)
         return scaled, quick or _by_path(scaled, guess, shape, budget)
 
     n = problem.variables
@@ -116,8 +115,7 @@ def _attempts(
         scaled = scaling.by_diagonal(problem)
         # A few factorisations cost less than a solver's hundreds of single steps.
         if n > 60 and len(problem.rows) < n / 2:
-            start = search.origin_guess(scaled.problem)
-            yield scaled, _by_exchange(scaled.problem, start, DefiniteBasis, 25)
+            yield scaled, _by_exchange(scaled.problem)
         if n <= _SMALL:
             yield finish(scaled, search.active_set_guess(scaled.problem))
     scaled = scaling.balanced(problem)
@@ -126,6 +124,9 @@ def _attempts(
         yield finish(scaled, search.active_set_guess(convex))
     interior = search.interior_point_guess(convex)
     yield finish(scaled, interior)
+    if shape is Shape.ROUNDED:
+        scaled = scaled._replace(problem=convexity.repaired(scaled.problem))
+        yield finish(scaled, search.interior_point_guess(scaled.problem))
     yield finish(scaled, search.origin_guess(convex))
     unscaled = Scaled(problem, np.ones(len(problem.offset)), 1.0)
     yield unscaled, _by_path(unscaled, search.origin_guess(problem), shape, budget)
@@ -133,12 +134,20 @@ def _attempts(
         yield scaled, Solution(point, None)
 
 
-def _by_exchange(problem: Problem, guess: Guess, kind: type[Basis], rounds: int) -> Solution | None:
-    n = problem.variables
-    if np.count_nonzero(guess.inside[n:]) <= np.count_nonzero(guess.inside[:n]):
-        with suppress(SingularBasisError):
-            return exchange(problem, kind(problem, guess.inside), guess.point, rounds)
+def _by_exchange(problem: Problem) -> Solution | None:
+    point, inside = search.origin_guess(problem)
+    with suppress(SingularBasisError):
+        return exchange(problem, DefiniteBasis(problem, inside), point, 25)
     return None
+
+
+def _as_guessed(problem: Problem, guess: Guess) -> Solution | None:
+    try:
+        basis = Basis(problem, guess.inside)
+    except SingularBasisError:
+        return None
+    point = polish_quickly(problem, basis, basis.complete(problem, guess.point, problem.offset))
+    return None if point is None else Solution(point, basis)
 
 
 def _by_path(scaled: Scaled, guess: Guess, shape: Shape, budget: Budget) -> Solution | None:

@@ -87,7 +87,7 @@ class _Path:
 
     def follow(self, noise: float, budget: Budget) -> Solution | Ray | None:
         problem = self.problem
-        for _ in range(100 + 20 * len(self.w)):
+        for _ in range(100 + 10 * len(self.w)):
             basis = self.basis
             w = basis.complete(problem, self.w, problem.offset)
             s, errors = self._residuals(w, problem.offset, noise)
@@ -135,7 +135,8 @@ class _Path:
         reach, rising = np.zeros(len(amounts)), np.sort(indices)
         if len(indices):
             reach[rising] = self.basis.reach(self.problem, rising, errors)
-        return np.abs(amounts[indices]) > reach[indices] + 1e-26 * np.abs(amounts).max()
+        real: Mask = np.abs(amounts[indices]) > reach[indices] + 1e-26 * np.abs(amounts).max()
+        return real
 
     def _move(self, dw: Array, ds: Array, step: float, blocker: int) -> None:
         """Step along, and land the blocker exactly on its limit."""

@@ -34,6 +34,9 @@ def polish(problem: Problem, basis: Basis, w: Array) -> Array | None:
     if np.abs(basis.solve(rounding)).max(initial=0.0) > 0.1 * np.abs(w).max():
         return salvage(problem, w)
     points = list(_tidied(problem, basis, _refined(problem, basis, w), 1e-3))
+    # In an ill-conditioned basis, moving the rest to suit a tidied unknown would cost digits.
+    if basis.growth() < 1e6:
+        points[0] = _rebalanced(problem, points[0])
     for point in points:
         if problem.errors(point).max() <= 10 * NOISE:
             return point

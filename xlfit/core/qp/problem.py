@@ -132,11 +132,11 @@ class Problem:
         errors: Array = violation / (self.magnitude(w) + np.abs(self.offset) + TINY)
         return errors
 
-    def dwarfs_limits(self, w: Array) -> bool:
+    def dwarfs_limits(self, x: Array) -> bool:
         """Whether x is so large that a conflict between constraints could pass for rounding."""
-        n, sizes = self.variables, self._absolute[1]
+        n, sizes = self.variables, np.abs(self.rows)
         limits = np.abs(self.offset[n:]) + sizes.dot(np.abs(self.origin()[:n]))
-        return bool(((sizes.dot(np.abs(w[:n])) > 1e4 * limits) & (limits > 0)).any())
+        return bool(np.count_nonzero(limits[sizes.dot(np.abs(x)) > 1e4 * limits]))
 
     def refutation(self, multipliers: Array) -> Array | None:
         """Check Farkas's proof that no x is feasible, and return the weights g of its bounds.

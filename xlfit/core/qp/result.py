@@ -10,6 +10,7 @@ from xlfit.core.arrays import Array, Mask
 from xlfit.core.qp import sensitivity
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.optimum import Optimum
+from xlfit.core.qp.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +60,12 @@ class QPResult:
     _optimum: Optimum = field(repr=False)
 
     @classmethod
-    def of(cls, optimum: Optimum, shape: Shape, maximize: bool) -> "QPResult":
-        problem = optimum.scaled.problem
-        scaled_x = optimum.solution.point[: problem.variables]
-        value = scaled_x.dot(problem.quadratic.dot(scaled_x) / 2 + problem.linear)
-        objective = float(-value if maximize else value) / optimum.scaled.cost + 0.0
+    def of(cls, problem: Problem, optimum: Optimum, shape: Shape, maximize: bool) -> "QPResult":
         x = optimum.x
-        x.flags.writeable = False
-        return cls(x, objective, maximize, shape is Shape.ROUNDED, optimum)
+        value = float(x.dot(problem.quadratic.dot(x) / 2 + problem.linear))
+        return cls(
+            x, 0.0 - value if maximize else value + 0.0, maximize, shape is Shape.ROUNDED, optimum
+        )
 
     @property
     def inequalities(self) -> ConstraintGroup:

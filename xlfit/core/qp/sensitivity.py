@@ -11,7 +11,7 @@ value then has a corner: it changes at the rate −min μᵢ as limit i rises, a
 """
 
 import numpy as np
-from scipy.linalg import svd
+from scipy.linalg import qr, svd
 
 from xlfit.core.arrays import Array, Mask
 from xlfit.core.errors import NoAnswerError
@@ -20,6 +20,7 @@ from xlfit.core.qp.failures import InfeasibleError, UnboundedError
 from xlfit.core.qp.optimum import find_optimum, nearest_feasible
 from xlfit.core.qp.problem import TINY, TOLERANCE, Problem, part
 
+_MOST_DEPENDENT = 200
 _RANGING_WORK = 3e6
 """Bounds the programmes that ranging solves, times their size, so that a report stays quick."""
 
@@ -53,7 +54,7 @@ def is_unique(problem: Problem, w: Array) -> bool:
     walls = np.vstack(
         (rows[(binding & ~tight)[:m]] @ flat, -flat[binding[m:-n][free]], flat[binding[-n:][free]])
     )
-    walls = _without_noise(walls)
+    walls[np.abs(walls) <= 1e-12] = 0.0
     if _null_space(walls).size:
         return False
     # Any v in the cone leaves some wall, so it can be scaled until the distances sum to 1.
@@ -74,9 +75,12 @@ def multiplier_ranges(problem: Problem, w: Array) -> tuple[Array, Array]:
     at_lower, at_upper = binding[m:-n], binding[-n:]
     rows = problem.rows[binding[:m]]
     inner = rows[:, ~(at_lower | at_upper)]
+    if len(inner) > inner.shape[1] + _MOST_DEPENDENT:
+        unknown = np.where(binding, np.nan, 0.0)
+        return unknown, unknown
     lengths = np.linalg.norm(inner, axis=1)
     lengths[lengths == 0] = 1.0
-    of_rows = _without_noise(_null_space((inner / lengths[:, None]).T)) / lengths[:, None]
+    of_rows = _null_space((inner / lengths[:, None]).T) / lengths[:, None]
     of_bounds = -rows.T @ of_rows
     of_bounds[np.abs(of_bounds) <= 1e-10 * (np.abs(rows.T) @ np.abs(of_rows))] = 0.0
 
@@ -84,7 +88,7 @@ def multiplier_ranges(problem: Problem, w: Array) -> tuple[Array, Array]:
     values = np.concatenate((multipliers[:m], multipliers[m:-n] + multipliers[-n:]))
     moves = np.zeros((m + n, of_rows.shape[1]))
     moves[:m][binding[:m]], moves[m:][at_lower | at_upper] = of_rows, of_bounds[at_lower | at_upper]
-    signs = np.concatenate((np.arange(m) < k, at_upper.astype(float) - at_lower))
+    signs = np.concatenate((np.ones(k), np.zeros(m - k), at_upper.astype(float) - at_lower))
     least, most = _ranges(values, moves, signs)
     fixed = at_lower & at_upper
     return (
@@ -103,28 +107,39 @@ def multiplier_ranges(problem: Problem, w: Array) -> tuple[Array, Array]:
 
 def _ranges(values: Array, moves: Array, signs: Array) -> tuple[Array, Array]:
     """The range of each entry of values + moves·y, over the y that keep the signs."""
-    moving = moves.any(axis=1)
-    signed = moving & (signs != 0)
-    walls, room = -moves[signed] * signs[signed, None], np.abs(values[signed])
-    size = moves.shape[1]
     ranges = np.stack((values, values))
-    if size == 1:
-        steps = room / walls[:, 0]
-        ends = (
-            steps[walls[:, 0] < 0].max(initial=-np.inf),
-            steps[walls[:, 0] > 0].min(initial=np.inf),
-        )
-        ranges[:, moving] += np.sort(np.outer(ends, moves[moving, 0]), axis=0)
-    elif np.count_nonzero(moving) * (10_000 + size * (size + len(walls))) > _RANGING_WORK:
-        ranges[:, moving] = np.nan
-    else:
-        for index in np.flatnonzero(moving):
-            for side, sign in enumerate((1.0, -1.0)):
-                cost = sign * moves[index]
-                programme = Problem.of(np.zeros((size, size)), cost, walls, room, len(room))
-                ranges[side, index] += sign * _least(programme)
+    moving = np.flatnonzero(moves.any(axis=1))
+    lengths = np.linalg.norm(moves[moving], axis=1)
+    moves, signs = moves[moving] / lengths[:, None], signs[moving]
+    signed = signs != 0
+    # Along a direction that no sign limits, an entry that moves at all has no limit.
+    unlimited = _null_space(moves[signed], 1e-10)
+    endless = np.abs(moves @ unlimited).max(axis=1, initial=0.0) > 1e-9
+    ranges[:, moving[endless]] = [[-np.inf], [np.inf]]
+    size = moves.shape[1] - unlimited.shape[1]
+    if size:
+        moves = moves[:, qr(moves[signed], mode="r", pivoting=True)[1][:size]]
+        walls = -moves[signed] * signs[signed, None]
+        room = np.abs(values[moving] / lengths)[signed]
+        ranges[:, moving[~endless]] += _reach(moves[~endless], walls, room) * lengths[~endless]
     ranges[np.abs(ranges) <= TOLERANCE * np.abs(values)] = 0.0
     return ranges[0], ranges[1]
+
+
+def _reach(moves: Array, walls: Array, room: Array) -> Array:
+    """The least and greatest of each entry of moves·y, where walls·y ≤ room."""
+    size = moves.shape[1]
+    if size == 1:
+        steps, rising = room / walls[:, 0], walls[:, 0] > 0
+        ends = steps[~rising].max(initial=-np.inf), steps[rising].min(initial=np.inf)
+        return np.sort(np.outer(ends, moves[:, 0]), axis=0)
+    if len(moves) * (10_000 + size * (size + len(walls))) > _RANGING_WORK:
+        return np.full((2, len(moves)), np.nan)
+    flat = np.zeros((size, size))
+    return np.array([
+        [sign * _least(Problem.of(flat, sign * move, walls, room, len(room))) for move in moves]
+        for sign in (1.0, -1.0)
+    ])  # fmt: skip
 
 
 def _least(programme: Problem) -> float:
@@ -134,6 +149,10 @@ def _least(programme: Problem) -> float:
         return -np.inf
     except NoAnswerError:
         return np.nan
+    # Walls that are parallel but for rounding meet far away, where true ones never would.
+    if np.abs(y).max() > 1e10 * programme.right.max():
+        least = programme.linear @ y
+        return -np.inf if least < -1e-9 * np.abs(y).max() else np.nan
     return float(programme.linear @ y)
 
 
@@ -142,14 +161,11 @@ def _unit_rows(matrix: Array) -> Array:
     return unit
 
 
-def _without_noise(matrix: Array) -> Array:
-    """For entries of orthonormal vectors."""
-    return np.where(np.abs(matrix) > 1e-12, matrix, 0.0)
-
-
-def _null_space(matrix: Array) -> Array:
+def _null_space(matrix: Array, tolerance: float = 1e-12) -> Array:
+    """For rows or columns of length 1, with 0 for the entries that are rounding error."""
     if not matrix.size:
         return np.eye(matrix.shape[1])
     _, values, vectors = svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
-    basis: Array = vectors[np.count_nonzero(values > 1e-12) :].T
-    return basis
+    kept = values[values > tolerance]
+    basis = vectors[len(kept) :].T
+    return np.where(np.abs(basis) > min(1e-14 / kept.min(initial=1e-2), 1e-8), basis, 0.0)

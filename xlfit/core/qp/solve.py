@@ -34,4 +34,4 @@ def solve_qp(
             quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper, maximize
         )
         shape = classify(problem)
-        return QPResult.of(find_optimum(problem, shape), shape, maximize)
+        return QPResult.of(problem, find_optimum(problem, shape), shape, maximize)

@@ -4,6 +4,7 @@ A blank is a value here (0, or no bound), so no range can tell by itself where i
 that count the same thing, such as the variables, are lined up and settle their length together.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -54,14 +55,19 @@ class Table:
 
 def is_plain(blocks: Sequence[Block | None]) -> bool:
     """Whether every cell is a number, so that there is nothing to cut."""
-    return not any(block.others or np.isnan(block.numbers.min()) for block in blocks if block)
+    for block in filter(None, blocks):
+        cells = block.numbers.ravel("K")
+        # The quickest search for a NaN.
+        if block.others or math.isnan(cells.dot(cells)):
+            return False
+    return True
 
 
 def read_table(block: Block) -> Table:
     """Labels are text left of the numbers, and headers text above. Other text is refused."""
     block = block.with_numerals()
     filled = ~np.isnan(block.numbers)
-    in_row = filled.any(axis=1)
+    in_row = np.asarray(filled.any(axis=1))
     rows, columns = np.flatnonzero(in_row), np.flatnonzero(filled.any(axis=0))
     texts = {at: v.strip() for at, v in block.others.items() if isinstance(v, str) and v.strip()}
     height, width = block.shape

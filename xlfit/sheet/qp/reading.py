@@ -39,18 +39,16 @@ class Market(NamedTuple):
 
 def read_programme(*blocks: Block | None) -> Programme:
     if is_plain(blocks) or not any(blocks[:2]):
-        return Programme([block and block.numbers for block in blocks], [], [], [])
+        return Programme([block.numbers if block else None for block in blocks], [], [], [])
     quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper = blocks
-    q, c = quadratic and read_table(quadratic), linear and read_column(linear)
+    q, c = _read_pair(quadratic, linear)
     a, b, inequalities = _read_rows(a_ineq, b_ineq)
     e, f, equalities = _read_rows(a_eq, b_eq)
     bounds = [_read_bound(block) for block in (lower, upper)]
     axes = [t.columns for t in (q, a, e) if t] + [t.rows for t in (q, c) if t]
     variables = align(axes + _bound_axes(bounds))
     tables = (q, c, a, b, e, f, *bounds)
-    return Programme(
-        [table and table.values() for table in tables], variables, inequalities, equalities
-    )
+    return Programme([*map(_values, tables)], variables, inequalities, equalities)
 
 
 def read_market(
@@ -59,13 +57,19 @@ def read_market(
     matrix, means = read_table(covariance), read_column(returns)
     low, high = bounds = [_read_bound(block) for block in (lower, upper)]
     assets = align([matrix.columns, matrix.rows, means.rows, *_bound_axes(bounds)], trim=True)
-    return Market(
-        matrix.values(), means.values(), low and low.values(), high and high.values(), assets
-    )
+    return Market(matrix.values(), means.values(), _values(low), _values(high), assets)
+
+
+def _values(table: Table | None) -> Array | None:
+    return table.values() if table else None
+
+
+def _read_pair(matrix: Block | None, vector: Block | None) -> tuple[Table | None, Table | None]:
+    return read_table(matrix) if matrix else None, read_column(vector) if vector else None
 
 
 def _read_bound(block: Block | None) -> Table | None:
-    return block and read_column(without_dashes(block))
+    return read_column(without_dashes(block)) if block else None
 
 
 def _bound_axes(bounds: list[Table | None]) -> list[Axis]:
@@ -76,7 +80,7 @@ def _bound_axes(bounds: list[Table | None]) -> list[Axis]:
 def _read_rows(
     matrix: Block | None, right: Block | None
 ) -> tuple[Table | None, Table | None, list[str | None]]:
-    a, b = matrix and read_table(matrix), right and read_column(right)
+    a, b = _read_pair(matrix, right)
     if not ((a and a.rows.span) or (b and b.rows.span)):
         return None, None, []
     if not (a and b):
