@@ -26,6 +26,7 @@ class Analysis:
 
     sample: Sample
     model: Model
+    settings: Settings
     summary: Summary
     options: Options
 
@@ -33,7 +34,12 @@ class Analysis:
     def fit(self) -> Fit:
         return self.summary.fit
 
-    def places(self, observations: Indices) -> str:
+    def warnings(self) -> list[str]:
+        from xlfit.core.fitting.inference.diagnostics import warnings
+
+        return warnings(self.summary, self.model, self.settings, self._places)
+
+    def _places(self, observations: Indices) -> str:
         """Where these observations are in the ranges, such as `rows 3, 7 of the data`."""
         numbers = (self.sample.positions[observations[:_MOST_PLACES]] + 1).tolist()
         word = ("column" if self.sample.along_rows else "row") + "s" * (len(numbers) > 1)
@@ -76,13 +82,16 @@ def analyse(
 ) -> Analysis:
     sample = read_sample(known_ys, known_xs, weights, options)
     resolved = resolve_model(model.text(), sample.data.x.shape[1])
-    fit = shared_fit(sample.data, resolved, read_settings(constraints, options))
-    return Analysis(sample, resolved, Summary(fit), options)
+    settings = read_settings(constraints, options)
+    fit = shared_fit(sample.data, resolved, settings)
+    return Analysis(sample, resolved, settings, Summary(fit), options)
 
 
 def require_bare(fit: Fit, names: Iterable[str] | None = None) -> None:
     """Refuse parameters that would mislead without a label; by default, any of them."""
     require_determined(fit, names)
+    if fit.origin_chosen and not fit.origin and fit.notes:
+        raise NoAnswerError(fit.notes[-1])
     if fit.origin_chosen:
         raise NoAnswerError(
             "Parameters for raw x are too large or too sensitive to hold in cells; "

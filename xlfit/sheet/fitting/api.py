@@ -9,7 +9,6 @@ import numpy as np
 
 from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError, UndefinedError
-from xlfit.core.fitting.inference import diagnostics
 from xlfit.core.fitting.inference.bands import Answers
 from xlfit.core.fitting.inference.summary import require_determined
 from xlfit.core.fitting.result import Loss
@@ -104,8 +103,7 @@ class FitResult:
     @np.errstate(all="ignore")
     def warnings(self) -> tuple[str, ...]:
         """What FIT_REPORT flags."""
-        analysis = self._analysis
-        return tuple(diagnostics.warnings(analysis.summary, analysis.model, analysis.places))
+        return tuple(self._analysis.warnings())
 
     def predict(self, x: Cells, *, derivative: int = 0) -> Array:
         """y, or a derivative of it, at each raw x."""
@@ -204,16 +202,23 @@ def fit(
     }  # fmt: skip
     analysis = analyse(
         _required(y, "y"), _required(x, "x"), _required(model, "model"),
-        to_block(weights, "weights") if sigma is None else to_block(sigma, "sigma"),
-        to_block(constraints, "constraints"), _options(given, options),
+        _optional(weights, "weights") if sigma is None else _required(sigma, "sigma"),
+        _optional(constraints, "constraints"), _options(given, options),
     )  # fmt: skip
     if not partial:
         require_determined(analysis.fit)
     return _result(analysis)
 
 
-def _required(cells: Cells, name: str) -> Block:
+def _optional(cells: Cells, name: str) -> Block | None:
     block = to_block(cells, name)
+    if block is not None:
+        block.check_finite()
+    return block
+
+
+def _required(cells: Cells, name: str) -> Block:
+    block = _optional(cells, name)
     if block is None:
         raise InputError(f"{name} is empty; give it at least one value.")
     return block
@@ -222,7 +227,7 @@ def _required(cells: Cells, name: str) -> Block:
 def _options(given: Mapping[str, object], text: str = "") -> Options:
     """Keywords are checked by the same rules as a worksheet's options."""
     rows = [(key, value) for key, value in given.items() if value is not None]
-    return read_options(to_block([*rows, (None, text)] if text else rows, "options"), OPTIONS)
+    return read_options(_optional([*rows, (None, text)] if text else rows, "options"), OPTIONS)
 
 
 def _result(analysis: Analysis) -> FitResult:

@@ -1,9 +1,11 @@
 """The table of FIT_EACH: one model, and a row for each curve."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from xlfit.core.errors import InputError, XlfitError
+from xlfit.core.fitting.inference.stacked import ordinary_figures
 from xlfit.core.fitting.inference.summary import Summary
 from xlfit.core.fitting.models import Model, resolve_model
 from xlfit.core.fitting.result import Fit, Observations, Settings
@@ -35,7 +37,8 @@ def plate(
     resolved = resolve_model(text, datasets[0].x.shape[1])
     outcomes = _fit_all(datasets, resolved, read_settings(constraints, options))
     names = resolved.names
-    centred = all(fit.centred for fit in outcomes if isinstance(fit, Fit))
+    fits = [fit for fit in outcomes if isinstance(fit, Fit)]
+    centred = all(fit.centred for fit in fits)
     table: Grid = [
         [
             "label",
@@ -45,11 +48,11 @@ def plate(
             *(r2_label(centred), "n", "status"),
         ]
     ]
-    remaining = iter(outcomes)
+    remaining, rows = iter(outcomes), _rows(fits, level)
     for label, data in curves:
         outcome = next(remaining) if isinstance(data, Observations) else data
         if isinstance(outcome, Fit):
-            table.append([label, *_figures(Summary(outcome), level)])
+            table.append([label, *next(rows)])
         else:
             failed = error_cell(outcome)
             count: Cell = len(data.y) if isinstance(data, Observations) else failed
@@ -87,13 +90,22 @@ def _fit_all(
     return outcomes
 
 
-def _figures(summary: Summary, level: float) -> list[Cell]:
-    fit = summary.fit
+def _rows(fits: list[Fit], level: float) -> Iterator[list[Cell]]:
+    """All that follows the label, for each fit."""
+    ordinary = ordinary_figures(fits, level)
+    for index, fit in enumerate(fits):
+        figures, reasons = (ordinary[index], []) if index in ordinary else _figures(fit, level)
+        status = " ".join(dict.fromkeys((*reasons, *fit.notes))) or "ok"
+        if fit.origin:
+            origin = f"origin={as_text(fit.origin)}"
+            status = f"ok; {origin}" if status == "ok" else f"{origin}; {status}"
+        yield [*figures, len(fit.data.y), status]
+
+
+def _figures(fit: Fit, level: float) -> tuple[Sequence[Cell], list[str]]:
+    """A fit's figures, and the reasons for those that are missing."""
+    summary = Summary(fit)
     estimates, errors, lower, upper = parameter_columns(summary, level)
     limits = [cell for pair in zip(lower, upper, strict=True) for cell in pair]
-    reasons = (cell.reason for cell in (*estimates, *errors) if isinstance(cell, CellError))
-    status = " ".join(dict.fromkeys((*reasons, *fit.notes))) or "ok"
-    if fit.origin:
-        origin = f"origin={as_text(fit.origin)}"
-        status = f"ok; {origin}" if status == "ok" else f"{origin}; {status}"
-    return [*estimates, *errors, *limits, figure(summary.r2), summary.n, status]
+    reasons = [cell.reason for cell in (*estimates, *errors) if isinstance(cell, CellError)]
+    return [*estimates, *errors, *limits, figure(summary.r2)], reasons

@@ -76,7 +76,7 @@ def read_questions(block: Block, width: int = 1, along_rows: bool = False) -> Qu
             faults[places[position]] = block.propagate(position, value)
         elif not is_gap(value):
             faults.setdefault(places[position], block.not_a_number(position))
-    asked = (~np.isnan(numbers).any(axis=1)).nonzero()[0]
+    asked = np.flatnonzero(~np.isnan(numbers).any(axis=1))
     values = numbers if len(asked) == len(numbers) else numbers[asked]
     return Questions(values, asked, shape, faults, block.name)
 

@@ -1,15 +1,15 @@
 """The table of FIT_REPORT. People look its values up by label, so the labels are fixed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from xlfit.core.errors import UndefinedError
-from xlfit.core.fitting.inference.diagnostics import warnings
 from xlfit.core.fitting.inference.summary import Summary
 from xlfit.sheet.block import as_text
 from xlfit.sheet.fitting.analysis import Analysis, read_level
 from xlfit.sheet.fitting.cells import figure, parameter_columns, pieces, r2_label
 from xlfit.sheet.values import Cell, CellError, Grid, error_cell
 
+_HEADER: list[Cell] = ["parameter", "estimate", "SE", "lower", "upper", "t", "p"]
 _FIXED = CellError("#N/A", "This parameter is fixed, so there is nothing to test.")
 
 
@@ -29,18 +29,16 @@ def report(analysis: Analysis) -> Grid:
     )
     undetermined = dict.fromkeys(fit.undetermined.values())
     notes = [*_conventions(analysis), *(text for text in reasons if text not in undetermined)]
-    flagged = [*undetermined, *warnings(analysis.summary, analysis.model, analysis.places)]
-    return [
-        ["parameter", "estimate", "SE", "lower", "upper", "t", "p"],
-        *parameters,
-        [],
-        *statistics,
-        ["equation", first],
-        *(["equation (continued)", piece] for piece in rest),
-        *(["binding constraint", text] for text in fit.binding),
-        *(["note", text] for text in notes),
-        *(["warning", text] for text in flagged),
-    ]
+    flagged = [*undetermined, *analysis.warnings()]
+    texts: dict[str, Sequence[str]] = {
+        "equation": [first],
+        "equation (continued)": rest,
+        "binding constraint": fit.binding,
+        "note": notes,
+        "warning": flagged,
+    }
+    remarks: Grid = [[label, text] for label, group in texts.items() for text in group]
+    return [_HEADER, *parameters, [], *statistics, *remarks]
 
 
 def _tests(summary: Summary, errors: list[Cell]) -> list[list[Cell]]:

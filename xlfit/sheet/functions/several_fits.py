@@ -34,7 +34,8 @@ def fit_each(
     The columns are `label`, the parameters, their SEs (`k SE`), their limits in pairs
     (`k lower`, `k upper`), `R²`, `n` and `status`. The status is `ok`, or says what is wrong
     with that curve, which spoils no other. Where the parameters are for (x − origin), the
-    status gives the origin.
+    status gives the origin. The model `linear` takes each column of known_xs as a predictor,
+    so use `poly1` for lines that have their own x.
     """
     from xlfit.sheet.fitting.plates import plate
 

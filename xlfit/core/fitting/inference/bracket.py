@@ -29,6 +29,8 @@ def close_brackets(
     Returns the two ends, the one with the smaller residual first.
     """
     best, other = np.empty_like(a), np.empty_like(a)
+    if not len(a):
+        return best, other
     live = np.arange(len(a))
     fa, fb = np.fmin(fa, np.inf), np.fmin(fb, np.inf)
     floor = 1e-3 * np.abs(b - a)

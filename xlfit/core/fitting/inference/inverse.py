@@ -12,7 +12,7 @@ the bracket.
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices
+from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.errors import NoAnswerError, UndefinedError
 from xlfit.core.fitting.inference.bands import (
     LIMITS,
@@ -24,8 +24,8 @@ from xlfit.core.fitting.inference.bands import (
 from xlfit.core.fitting.inference.bracket import Residual, close_brackets
 from xlfit.core.fitting.inference.profile import (
     FARTHEST,
+    Piece,
     Profile,
-    data_range,
     profile_beyond,
     profile_within,
 )
@@ -40,33 +40,29 @@ _MOST_NAMED = 50
 class _Roots:
     """The least and the greatest root found so far, for each reading."""
 
-    def __init__(self, readings: Array) -> None:
-        self.readings = readings
+    def __init__(self, readings: Array, low: float, high: float) -> None:
+        self.readings, self.low, self.high = readings, low, high
         self.least = np.full(len(readings), np.nan)
         self.greatest = self.least.copy()
 
     def open(self) -> Indices:
-        return np.isnan(self.least).nonzero()[0]
+        return np.flatnonzero(np.isnan(self.least))
 
-    def search(self, profile: Profile, pieces: list[tuple[int, int]], among: Indices) -> None:
-        if not pieces or not len(among):
-            return
-        readings = self.readings[among]
-        knots = np.array(pieces)
-        slack = profile.rounding(knots.ravel()).reshape(-1, 2)
-        # Only an end of the data or a turn is met by rounding; an asymptote is never reached.
-        lowest, highest = profile.x[[0, -1]]
-        if highest - lowest > profile.span * 2:
-            slack[~profile.turns[knots]] = -1.0
-        for piece, ends, tolerances in zip(pieces, knots, slack, strict=True):
-            values = profile.y[ends]
-            between = (values.min() < readings) & (readings < values.max())
-            for end, value, tolerance in zip(ends, values, tolerances, strict=True):
-                touching = np.abs(readings - value) <= tolerance
-                self._add(among[touching], profile.x[end])
-                between &= ~touching
+    def search(self, profile: Profile, pieces: list[Piece], among: Indices) -> None:
+        for piece in pieces:
             # Two roots are enough to refuse a reading.
-            between &= ~(self.least[among] < self.greatest[among])
+            among = among[~(self.least[among] < self.greatest[among])]
+            if not len(among):
+                return
+            readings = self.readings[among]
+            bottom, top = sorted((profile.y[piece.first], profile.y[piece.last]))
+            between = (bottom < readings) & (readings < top)
+            for end, slack in ((piece.first, piece.first_slack), (piece.last, piece.last_slack)):
+                # Rounding may hide a root at a turn or an end of the data; an asymptote has none.
+                touching = np.abs(readings - profile.y[end]) <= slack
+                if profile.turns[end] or self.low <= profile.x[end] <= self.high:
+                    self._add(among[touching], profile.x[end])
+                between &= ~touching
             if between.any():
                 self._add(among[between], profile.solve(piece, readings[between]))
 
@@ -80,23 +76,22 @@ def invert(
     summary: Summary, readings: Array, interval: Interval | None = None, extrapolate: bool = False
 ) -> Answers:
     fit = summary.fit
-    low, high = data_range(fit, "Finding x from y")
+    inside = profile_within(fit, "Finding x from y")
+    low, high = inside.x[0], inside.x[-1]
     if low == high:
         raise NoAnswerError("Finding x from y needs data at two or more different x.")
-    inside = profile_within(fit, low, high)
     if fit.undetermined and np.isnan(inside.y).any():
         raise NoAnswerError("The data cannot determine the whole curve; use a simpler model.")
-    roots = _Roots(readings)
-    roots.search(inside, inside.pieces(), roots.open())
+    roots = _Roots(readings, low, high)
+    roots.search(inside, inside.pieces, roots.open())
     if extrapolate and len(among := roots.open()):
         left = profile_beyond(fit, low, high - low, -1)
         right = profile_beyond(fit, high, high - low, 1)
-        left_pieces, right_pieces = left.pieces(), right.pieces()
-        roots.search(left, left_pieces[-1:], among)
-        roots.search(right, right_pieces[:1], among)
+        roots.search(left, left.pieces[-1:], among)
+        roots.search(right, right.pieces[:1], among)
         among = roots.open()
-        roots.search(left, left_pieces[:-1], among)
-        roots.search(right, right_pieces[1:], among)
+        roots.search(left, left.pieces[:-1], among)
+        roots.search(right, right.pieces[1:], among)
 
     answers = Answers.blank(len(readings), interval)
     answers.values[:, 0] = roots.least
@@ -148,14 +143,15 @@ def _add_limits(
 
     def excess(x: Array, live: Indices) -> Array:
         y = targets[live]
-        return np.abs(inside.at(x) - y) - half_width(summary, interval, x[:, None], y)
+        gap: Array = np.abs(inside.at(x) - y)
+        return gap - half_width(summary, interval, x[:, None], y)
 
     guess = np.fmin(reach / np.abs(inside.at(start, 1)), inside.span / 8)
     found, unbounded = _walk_out(excess, inside, start, direction, guess, reach)
     # Where the band also holds the reading far off on the other side, the x that suit it are
     # all but a gap, and the near edge of that gap is no limit.
-    other_side = np.roll(unbounded, len(rows))
-    if len(other_side := other_side.nonzero()[0]):
+    other_side = np.flatnonzero(np.roll(unbounded, len(rows)))
+    if len(other_side):
         far = start[other_side] + direction[other_side] * inside.span * FARTHEST
         found[other_side[excess(far, other_side) <= 0]] = np.nan
     answers.values[rows, LIMITS] = found.reshape(2, -1).T
@@ -171,14 +167,14 @@ def _add_limits(
 
 def _walk_out(
     excess: Residual, inside: Profile, start: Array, direction: Array, guess: Array, reach: Array
-) -> tuple[Array, Array]:
+) -> tuple[Array, Mask]:
     """Each limit (NaN if there is none), and whether the walk ran on without end."""
     stops = np.concatenate([[-np.inf], inside.x[inside.turns], [np.inf]])
     near, near_excess = start.copy(), -reach
     far, far_excess = start.copy(), np.zeros(len(start))
     distance = np.maximum(guess, np.spacing(np.abs(start) + 1e-3 * inside.span))
     live = (reach > 0).nonzero()[0]
-    endless = np.zeros(len(start))
+    endless = np.zeros(len(start), bool)
     for growth in _GROWTH:
         if not len(live):
             break
@@ -191,11 +187,11 @@ def _walk_out(
         live = live[value < 0]
         near[live], near_excess[live] = far[live], far_excess[live]
         lost = distance[live] > FARTHEST * inside.span
-        endless[live[lost]], live = 1.0, live[~lost]
-    endless[live] = 1.0
+        endless[live[lost]], live = True, live[~lost]
+    endless[live] = True
 
     found = np.full(len(start), np.nan)
-    rows = (endless == 0).nonzero()[0]
+    rows = np.flatnonzero(~endless)
     found[rows], beside = close_brackets(
         lambda x, live: excess(x, rows[live]),
         near[rows], far[rows], near_excess[rows], far_excess[rows],

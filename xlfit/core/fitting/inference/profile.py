@@ -12,7 +12,11 @@ Between turning points and gaps the curve is monotone, so it takes a value at mo
 binary search of the table brackets that root.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -31,11 +35,25 @@ _OUTWARDS = np.concatenate([np.linspace(0, 4, 257), np.geomspace(4, FARTHEST, 25
 _ROUNDING = 64 * float(np.finfo(float).eps)
 
 
+_Evaluate = Callable[[Array, int], Array]
+
+
+class Piece(NamedTuple):
+    """A monotone stretch between two knots, and how far rounding may have moved y at each."""
+
+    first: int
+    last: int
+    first_slack: float
+    last_slack: float
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     curve: Curve
     span: float
     """The length of the data's range."""
+    height: float
+    """The largest size of the data's y."""
     x: Array
     y: Array
     """NaN where the curve is undefined, and at a pole."""
@@ -44,24 +62,29 @@ class Profile:
     def at(self, x: Array, derivative: int = 0) -> Array:
         return self.curve.evaluate(x[:, None], derivative)
 
-    def pieces(self) -> list[tuple[int, int]]:
-        """The first and last knot of each monotone piece."""
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """From left to right."""
         defined = np.concatenate([[False], np.isfinite(self.y), [False]])
         firsts = defined[1:-1] & (self.turns | ~defined[:-2]) & defined[2:]
         lasts = defined[1:-1] & (self.turns | ~defined[2:]) & defined[:-2]
-        return list(zip(firsts.nonzero()[0].tolist(), lasts.nonzero()[0].tolist(), strict=True))
+        ends = np.array([firsts.nonzero()[0], lasts.nonzero()[0]])
+        pairs = zip(
+            ends.T.tolist(), self._rounding(ends.ravel()).reshape(2, -1).T.tolist(), strict=True
+        )
+        return [Piece(*knots, *slack) for knots, slack in pairs]
 
-    def rounding(self, knots: Indices) -> Array:
-        """How far rounding may have moved the curve at these knots."""
+    def _rounding(self, knots: Indices) -> Array:
         x, size = self.x[knots], np.abs(self.y[knots])
         for order in (1, 2):
-            change = np.abs(self.at(x, order)) * self.span**order
+            change = np.abs(self.at(x, order)) * np.float64(self.span) ** order
             size += np.where(np.isfinite(change), change, 0.0)
-        return _ROUNDING * size
+        # The slope beside a pole says nothing about rounding.
+        return np.minimum(_ROUNDING * size, 1e-12 * self.height)
 
-    def solve(self, piece: tuple[int, int], targets: Array) -> Array:
+    def solve(self, piece: Piece, targets: Array) -> Array:
         """The x of each target, all of which lie strictly between the values at the ends."""
-        x, y = (values[piece[0] : piece[1] + 1] for values in (self.x, self.y))
+        x, y = (values[piece.first : piece.last + 1] for values in (self.x, self.y))
         sign = 1.0 if y[-1] > y[0] else -1.0
         # Rounding ruffles a plateau, and the search needs order.
         right = np.searchsorted(np.maximum.accumulate(sign * y), sign * targets)
@@ -72,18 +95,22 @@ class Profile:
         return roots
 
 
-def data_range(fit: Fit, purpose: str) -> tuple[float, float]:
+# A formula filled down a column asks the same fit once for each cell.
+_profiles: WeakKeyDictionary[Fit, Profile] = WeakKeyDictionary()
+
+
+def profile_within(fit: Fit, purpose: str) -> Profile:
+    """Over the data's range of x. `purpose` opens the message if there are several columns."""
     if fit.data.x.shape[1] != 1:
         raise InputError(f"{purpose} needs one column of x, and there are {fit.data.x.shape[1]}.")
-    return float(fit.data.x.min()), float(fit.data.x.max())
-
-
-def profile_within(fit: Fit, low: float, high: float) -> Profile:
-    x, y = fit.data.x[:, 0], fit.data.y
-    # The extremes of y mark a peak too narrow for the sample of x to meet.
-    marks = [low, high, x[y.argmin()], x[y.argmax()]]
-    sample = x[:: len(x) // _MOST_DATA_KNOTS + 1]
-    return _trace(fit, low, high, high - low, [low + (high - low) * _EVEN, sample, np.array(marks)])
+    if fit not in _profiles:
+        x, y = fit.data.x[:, 0], fit.data.y
+        low, high = float(x.min()), float(x.max())
+        # The extremes of y mark a peak too narrow for the sample of x to meet.
+        marks = np.array([low, high, x[y.argmin()], x[y.argmax()]])
+        knots = [low + (high - low) * _EVEN, x[:: len(x) // _MOST_DATA_KNOTS + 1], marks]
+        _profiles[fit] = _trace(fit, low, high, high - low, knots)
+    return _profiles[fit]
 
 
 def profile_beyond(fit: Fit, end: float, span: float, direction: int) -> Profile:
@@ -98,53 +125,76 @@ def _trace(fit: Fit, low: float, high: float, span: float, knots: list[Array]) -
 
     near_zero = span * _TOWARDS_ZERO
     x = np.concatenate([*knots, near_zero, -near_zero, [0.0]])
-    x = np.unique(x[(low <= x) & (x <= high)])
-
-    undefined = np.where(np.isfinite(at(x)), -1.0, np.inf)
-    cells = (undefined[:-1] != undefined[1:]).nonzero()[0]
-    if len(cells):
-        edges, _ = close_brackets(
-            lambda trial, _: np.where(np.isfinite(at(trial)), -1.0, np.inf),
-            x[cells], x[cells + 1], undefined[cells], undefined[cells + 1],
-        )  # fmt: skip
-        x = np.union1d(x, edges)
-
-    slope, bend = at(x, 1), at(x, 2)
-    dip = np.sign(slope) * bend
-    steepest_change = np.maximum(-dip[:-1], dip[1:]) * np.diff(x)
-    shallow = np.minimum(np.abs(slope[:-1]), np.abs(slope[1:])) < 4 * steepest_change
-    cells = (
-        (dip[:-1] < 0) & (dip[1:] > 0) & ((bend[:-1] < 0) != (bend[1:] < 0)) & shallow
-    ).nonzero()[0]
-    if len(cells):
-        inflections, _ = close_brackets(
-            lambda trial, _: at(trial, 2), x[cells], x[cells + 1], bend[cells], bend[cells + 1]
-        )
+    x, y = _with_edges(at, np.unique(x[(low <= x) & (x <= high)]))
+    slope = at(x, 1)
+    if len(inflections := _shallow_inflections(at, x, slope)):
         x = np.union1d(x, inflections)
         slope = at(x, 1)
-
-    # A slope of exactly 0 may be a turn or a level stretch, which its neighbours tell apart.
-    sloped = (np.abs(slope) > 0).nonzero()[0]
-    left, right = sloped[:-1], sloped[1:]
-    turning = (slope[left] < 0) != (slope[right] < 0)
-    turns = np.empty(0)
-    if turning.any():
-        left, right = left[turning], right[turning]
-        turns, _ = close_brackets(
-            lambda trial, _: at(trial, 1), x[left], x[right], slope[left], slope[right]
-        )
-        x = np.union1d(x, turns)
+    turns = _turning_points(at, x, slope)
+    if len(turns) or len(inflections):
+        # A turn may be a pole, which is an edge too.
+        x, y = _with_edges(at, np.union1d(x, turns))
         slope = at(x, 1)
     is_turn = np.zeros(len(x), bool)
     is_turn[np.searchsorted(x, turns)] = True
-    return _cut_at_poles(Profile(fit.curve, span, x, at(x), is_turn), slope, fit)
+    height = float(np.abs(fit.data.y).max())
+    return _cut_at_poles(Profile(fit.curve, span, height, x, y, is_turn), slope)
 
 
-def _cut_at_poles(profile: Profile, slope: Array, fit: Fit) -> Profile:
+def _with_edges(at: _Evaluate, x: Array) -> tuple[Array, Array]:
+    """The knots, with the last x at which the curve is defined before each gap, and their y."""
+    y = at(x, 0)
+    if np.isfinite(y).all():
+        return x, y
+
+    def outside(y: Array) -> Array:
+        return np.where(np.isfinite(y), -1.0, np.inf)
+
+    sides = outside(y)
+    cells = np.flatnonzero(sides[:-1] != sides[1:])
+    edges, _ = close_brackets(
+        lambda trial, _: outside(at(trial, 0)),
+        x[cells],
+        x[cells + 1],
+        sides[cells],
+        sides[cells + 1],
+    )
+    x = np.union1d(x, edges)
+    return x, at(x, 0)
+
+
+def _shallow_inflections(at: _Evaluate, x: Array, slope: Array) -> Array:
+    bend = at(x, 2)
+    cells = np.flatnonzero(np.sign(bend[:-1]) * np.sign(bend[1:]) < 0)
+    if len(cells):
+        # How far the slope could stray between the knots.
+        change = 4 * np.maximum(np.abs(bend[cells]), np.abs(bend[cells + 1])) * np.diff(x)[cells]
+        cells = cells[np.minimum(np.abs(slope[cells]), np.abs(slope[cells + 1])) < change]
+    return _zeros(at, 2, x, bend, cells, cells + 1)
+
+
+def _turning_points(at: _Evaluate, x: Array, slope: Array) -> Array:
+    # A slope of exactly 0 may be a turn or a level stretch, which its neighbours tell apart.
+    sloped = np.flatnonzero(np.abs(slope) > 0)
+    falling = slope[sloped] < 0
+    changes = np.flatnonzero(falling[:-1] != falling[1:])
+    return _zeros(at, 1, x, slope, sloped[changes], sloped[changes + 1])
+
+
+def _zeros(
+    at: _Evaluate, derivative: int, x: Array, values: Array, left: Indices, right: Indices
+) -> Array:
+    return close_brackets(
+        lambda trial, _: at(trial, derivative), x[left], x[right], values[left], values[right]
+    )[0]
+
+
+def _cut_at_poles(profile: Profile, slope: Array) -> Profile:
     x, y = profile.x, profile.y
     sign = np.where(profile.turns, 0.0, np.sign(slope))
-    noise = 1e-9 * (np.abs(y[:-1]) + np.abs(fit.data.y).max())
-    cells = ((sign[:-1] == sign[1:]) & (sign[:-1] * np.diff(y) < -noise)).nonzero()[0]
+    noise = 1e-9 * (np.abs(y[:-1]) + profile.height)
+    rise = sign[:-1] * (y[1:] - y[:-1])
+    cells = np.flatnonzero((sign[:-1] == sign[1:]) & (rise < -noise) & (rise > -np.inf))
     if not len(cells):
         return profile
     middle = (y[cells] + y[cells + 1]) / 2
@@ -152,26 +202,27 @@ def _cut_at_poles(profile: Profile, slope: Array, fit: Fit) -> Profile:
         lambda trial, live: np.sign(profile.at(trial) - middle[live]),
         x[cells], x[cells + 1], np.sign(y[cells] - middle), np.sign(y[cells + 1] - middle),
     )  # fmt: skip
-    before, after = np.sort(ends, axis=0)
+    # One end may be the pole itself, so each steps back to its own side.
+    before = np.nextafter(np.minimum(*ends), x[cells])
+    after = np.nextafter(np.maximum(*ends), x[cells + 1])
     places = np.repeat(cells + 1, 3)
     new_y = np.column_stack([profile.at(before), before * np.nan, profile.at(after)])
-    return Profile(
-        profile.curve,
-        profile.span,
-        np.insert(x, places, np.column_stack([before, before, after]).ravel()),
-        np.insert(y, places, new_y.ravel()),
-        np.insert(profile.turns, places, False),
+    return replace(
+        profile,
+        x=np.insert(x, places, np.column_stack([before, before, after]).ravel()),
+        y=np.insert(y, places, new_y.ravel()),
+        turns=np.insert(profile.turns, places, False),
     )
 
 
 def extreme(fit: Fit, highest: bool) -> tuple[float, float]:
     """The x and y of the curve's maximum or minimum over the data's range. Ties go to the left."""
     word = "maximum" if highest else "minimum"
-    profile = profile_within(fit, *data_range(fit, f"The {word}"))
+    profile = profile_within(fit, f"The {word}")
     defined = np.isfinite(profile.y)
     if fit.undetermined and not defined.all():
         raise NoAnswerError(f"The data cannot determine the whole curve, nor so its {word}.")
-    ends = np.array(sorted({0, len(profile.x) - 1}.union(*profile.pieces())))
+    ends = np.array(sorted({0, len(profile.x) - 1}.union(*(piece[:2] for piece in profile.pieces))))
     ends = ends[defined[ends]]
     depth = -profile.y[ends] if highest else profile.y[ends]
     lowest = depth.argmin()

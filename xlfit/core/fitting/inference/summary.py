@@ -24,6 +24,7 @@ import numpy as np
 
 from xlfit.core.arrays import Array
 from xlfit.core.errors import NoAnswerError, UndefinedError
+from xlfit.core.fitting.inference import formulas
 from xlfit.core.fitting.inference.distributions import (
     chi_square_tail,
     f_tail,
@@ -32,14 +33,11 @@ from xlfit.core.fitting.inference.distributions import (
 )
 from xlfit.core.fitting.result import Fit
 
-# Between these, a sum of squares has lost nothing to underflow or overflow.
-_SAFE_SQUARES = (1e-280, 1e280)
-
 
 def length(vector: Array) -> float:
     """The Euclidean norm, at any scale."""
     squares = float(vector @ vector)
-    if _SAFE_SQUARES[0] < squares < _SAFE_SQUARES[1]:
+    if formulas.LEAST_SQUARE < squares < formulas.GREATEST_SQUARE:
         return math.sqrt(squares)
     largest = float(np.abs(vector).max())
     return largest * float(np.linalg.norm(vector / largest)) if largest else 0.0
@@ -63,12 +61,8 @@ class Summary:
         self.limits_df = math.inf if fit.data.known_variance else float(self.df)
 
     def weighted(self, values: Array) -> Array:
-        return values if self.fit.data.weights is None else values * self._root_weights
-
-    @cached_property
-    def _root_weights(self) -> Array:
         weights = self.fit.data.weights
-        return np.ones(self.n) if weights is None else np.sqrt(weights)
+        return values if weights is None else values * np.sqrt(weights)
 
     @cached_property
     def fitted(self) -> Array:
@@ -80,31 +74,20 @@ class Summary:
 
     @cached_property
     def residual_length(self) -> float:
-        if _SAFE_SQUARES[0] < self.fit.rss < _SAFE_SQUARES[1]:
+        if formulas.LEAST_SQUARE < self.fit.rss < formulas.GREATEST_SQUARE:
             return math.sqrt(self.fit.rss)
         return length(self.weighted(self.residuals))
 
     @cached_property
     def _deviations(self) -> Array:
-        """y about its weighted mean, or about 0 where the model has no constant."""
-        y, weights = self.fit.data.y, self.fit.data.weights
-        if not self.fit.centred:
-            return y
-        # Shifting first makes the deviations of a constant y exactly 0.
-        shifted: Array = y - y[0]
-        if weights is None:
-            shifted -= shifted.sum() / self.n
-        else:
-            relative = weights / weights.max()
-            shifted -= relative @ shifted / relative.sum()
-        return shifted
+        return formulas.deviations(self.fit.data.y, self.fit.data.weights, self.fit.centred)
 
     @cached_property
     def total_length(self) -> float:
-        return length(self.weighted(self._deviations))
+        return length(self._deviations)
 
     @cached_property
-    def _rounding_length(self) -> float:
+    def rounding_length(self) -> float:
         """The most that rounding alone leaves in the residuals, with y typed to 15 digits."""
         size = length(self.weighted(self.fit.data.y))
         return max(4e-15 * size + 1e-12 * self.total_length, sys.float_info.min)
@@ -112,7 +95,7 @@ class Summary:
     @property
     def exact(self) -> bool:
         """Whether the curve passes through every point, but for rounding."""
-        return self.residual_length <= self._rounding_length
+        return self.residual_length <= self.rounding_length
 
     def require_squares(self, what: str) -> None:
         if self.fit.loss != "squares":
@@ -160,9 +143,7 @@ class Summary:
 
     @cached_property
     def standard_errors(self) -> Array:
-        errors: Array = np.hypot.reduce(self._factor, axis=1, initial=0.0)
-        errors[np.isnan(self.fit.parameters)] = np.nan
-        return errors
+        return np.where(np.isnan(self.fit.parameters), np.nan, formulas.row_lengths(self._factor))
 
     def covariance(self) -> Array:
         return self._factor @ self._factor.T
@@ -173,14 +154,9 @@ class Summary:
         return unit @ unit.T
 
     def limits(self, level: float) -> tuple[Array, Array]:
-        estimates = self.fit.parameters
         reach = self.standard_errors * self.quantile(level)
-        lower, upper = estimates - reach, estimates + reach
-        for index in map(self.fit.names.index, self.fit.log_limits):
-            # The SE of a logarithm is the relative SE.
-            ratio = np.exp(reach[index] / estimates[index])
-            lower[index], upper[index] = estimates[index] / ratio, estimates[index] * ratio
-        return lower, upper
+        logarithmic = np.array([name in self.fit.log_limits for name in self.fit.names])
+        return formulas.limits_about(self.fit.parameters, reach, logarithmic)
 
     def t_tests(self) -> tuple[Array, Array]:
         """t and p against a true value of 0; NaN for a parameter that is fixed."""
@@ -233,8 +209,8 @@ class Summary:
         # Unless constraints exclude the baseline, the residuals are orthogonal to the step
         # from it to the fit.
         residuals = self.weighted(self.residuals) / self.total_length
-        step = self.weighted(self._deviations) / self.total_length - residuals
-        return abs(residuals @ step) <= 1e-7 * length(residuals) + 1e-14
+        step = self._deviations / self.total_length - residuals
+        return abs(float(residuals @ step)) <= 1e-7 * length(residuals) + 1e-14
 
     def f(self) -> float:
         noise, tested = self.noise, self._tested_df()
@@ -270,7 +246,7 @@ class Summary:
             return constant + self.fit.rss, self.fitted_parameters
         self._require_df(what)
         # Exact fits tie at the level of rounding, so that the simplest of them wins.
-        size = max(self.residual_length, self._rounding_length)
+        size = max(self.residual_length, self.rounding_length)
         return constant + n * (2 * math.log(size) - math.log(n) + 1), self.fitted_parameters + 1
 
     def aicc(self) -> float:
