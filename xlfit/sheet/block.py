@@ -1,11 +1,15 @@
 """One argument's cells, as every worksheet function receives them."""
 
 import datetime as dt
+import math
+import struct
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import chain
 from numbers import Real
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -20,10 +24,13 @@ Position = tuple[int, int]
 
 _DAY_ZERO = dt.datetime(1899, 12, 30)
 _DAY = dt.timedelta(days=1)
-_PLAIN = frozenset({float, type(None)})
+_PLAIN: frozenset[type] = frozenset({float, np.float64, type(None)})
+_SEQUENCES = (list, tuple, range)
+_PIECE = 4096
+_BLANK = np.full((1, 1), np.nan)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Block:
     """A rectangle of cells. Numbers are dense, and the few other values are sparse.
 
@@ -35,11 +42,17 @@ class Block:
     others: dict[Position, str | bool | CellError] = field(default_factory=dict)
     name: str = "the range"
     """The argument's name, for messages."""
+    shape: Position = field(init=False)
+    is_all_numbers: bool = field(init=False)
+    """Every cell is a finite number."""
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        rows, columns = self.numbers.shape
-        return rows, columns
+    def __post_init__(self) -> None:
+        numbers = self.numbers
+        self.shape = numbers.shape
+        if self.others or numbers.size == 1:
+            self.is_all_numbers = not self.others and math.isfinite(numbers.item())
+        else:
+            self.is_all_numbers = bool(np.count_nonzero(np.isfinite(numbers)) == numbers.size)
 
     @property
     def size_text(self) -> str:
@@ -63,8 +76,7 @@ class Block:
         return PropagatedError(error.code, reason)
 
     def check_finite(self) -> None:
-        infinite = np.isinf(self.numbers)
-        if np.count_nonzero(infinite):
+        if not self.is_all_numbers and np.count_nonzero(infinite := np.isinf(self.numbers)):
             row, column = np.argwhere(infinite)[0]
             raise InputError(f"There is an infinite number in {self.where((row, column))}.")
 
@@ -112,9 +124,9 @@ class Block:
 
     def number(self) -> float:
         values = self.matrix()
-        if values.size != 1 or np.isnan(values[0, 0]):
+        if values.size != 1 or math.isnan(values.item()):
             raise InputError(f"{self.name} must be one number.")
-        return float(values[0, 0])
+        return float(values.item())
 
     def filled_rows(self) -> Iterator[list[Cell | None]]:
         """The rows that hold anything, with None for a blank or "". Errors propagate."""
@@ -168,7 +180,9 @@ def serial_number(value: dt.date | dt.time | dt.timedelta) -> float:
 
 
 def python_cell(value: object) -> Cell:
-    """A Python value, other than a float or None, as a cell."""
+    """A Python value, other than None, as a cell."""
+    if isinstance(value, float) or (type(value) is int and value.bit_length() < 1000):
+        return float(value)
     if isinstance(value, str | CellError):
         return value
     if isinstance(value, bool | np.bool_):
@@ -191,62 +205,72 @@ def _serial_numbers(times: Any) -> Any:
 
 
 def from_rows(
-    rows: Sequence[Sequence[object]], convert: Callable[[object], Cell] = python_cell
+    rows: Sequence[Any], convert: Callable[[object], Cell] = python_cell, name: str = "the range"
 ) -> Block:
     """Rows of equal length. `convert` reads each value that is not a float or None."""
-    shape = (len(rows), len(rows[0]))
-    limits.CELLS.check(shape[0] * shape[1])
-    if set(map(len, rows)) != {shape[1]}:
-        raise InputError("The rows of a range must all have the same length.")
-    return _from_cells(list(chain.from_iterable(rows)), shape, convert)
+    width = len(rows[0])
+    limits.CELLS.check(len(rows) * width)
+    try:
+        if width == 1:
+            cells = [cell for (cell,) in rows]
+        elif countOf(map(len, rows), width) == len(rows):
+            cells = []
+            deque(map(cells.extend, rows), maxlen=0)
+        else:
+            raise ValueError
+    except (TypeError, ValueError):
+        raise InputError(f"Every row of {name} must be a list, and of the same length.") from None
+    return _from_cells(cells, width, convert, name)
 
 
-def _from_cells(cells: list[Any], shape: Position, convert: Callable[[object], Cell]) -> Block:
+def _from_cells(
+    cells: Sequence[Any], width: int, convert: Callable[[object], Cell], name: str
+) -> Block:
+    numbers = np.empty(len(cells))
     others: dict[Position, str | bool | CellError] = {}
-    kinds = list(map(type, cells))
-    if kinds.count(float) < len(cells):
-        # Scanning with `index` keeps a header above a million numbers from costing a Python loop.
-        for kind in set(kinds) - _PLAIN:
-            index = -1
-            for _ in range(kinds.count(kind)):
-                index = kinds.index(kind, index + 1)
-                cell = convert(cells[index])
-                if isinstance(cell, float):
-                    cells[index] = cell
-                else:
-                    cells[index], others[divmod(index, shape[1])] = None, cell
-    numbers = np.fromiter(cells, float, len(cells)).reshape(shape)
-    return Block(numbers, dict(sorted(others.items())))
+    # In pieces, so that a header or a gap slows only the cells near it.
+    for start in range(0, len(cells), _PIECE):
+        piece = cells[start : start + _PIECE]
+        out = numbers[start : start + _PIECE]
+        plain = _PLAIN
+        with suppress(struct.error, OverflowError):
+            out[:] = np.frombuffer(struct.Struct(f"{len(piece)}d").pack(*piece))
+            # TRUE packs as a whole number, and so does an integer, which a host with its own
+            # `convert` may use for an error. Only where there is one need types be read.
+            if convert is python_cell:
+                plain = _PLAIN | {int}
+            if not np.count_nonzero(np.rint(out) == out) or plain.issuperset(map(type, piece)):
+                continue
+        piece = list(piece)
+        for index in [index for index, cell in enumerate(piece) if type(cell) not in plain]:
+            cell = piece[index] = convert(piece[index])
+            if not isinstance(cell, float):
+                piece[index], others[divmod(start + index, width)] = None, cell
+        out[:] = piece
+    return Block(numbers.reshape(-1, width or 1), others, name)
 
 
 def to_block(value: Any, name: str) -> Block | None:
     """Any argument as a block, or None where it is omitted or is one blank cell."""
     if value is None:
         return None
-    if isinstance(value, range):
-        value = list(value)
-    if isinstance(value, Block):
-        block = Block(value.numbers, value.others, name)
-    elif isinstance(value, list | tuple):
-        if len(value) and isinstance(value[0], list | tuple | np.ndarray):
-            if not all(issubclass(k, list | tuple | np.ndarray) for k in set(map(type, value))):
-                raise InputError(f"{name} mixes rows with single values; pass rows only.")
-            block = replace(from_rows(value), name=name)
+    if isinstance(value, _SEQUENCES):
+        if len(value) and isinstance(value[0], (*_SEQUENCES, np.ndarray)):
+            block = from_rows(value, python_cell, name)
         else:
             limits.CELLS.check(len(value))
-            block = replace(_from_cells(list(value), (len(value), 1), python_cell), name=name)
+            block = _from_cells(value, 1, python_cell, name)
+    elif isinstance(value, Block):
+        block = Block(value.numbers, value.others, name)
     elif hasattr(value, "__array__") and not isinstance(value, str):
         block = _from_array(value, name)
     else:
         cell = python_cell(value)
         if isinstance(cell, float):
-            block = Block(np.array([[cell]]), {}, name)
-        else:
-            block = Block(np.array([[np.nan]]), {(0, 0): cell}, name)
-    numbers = block.numbers
-    if numbers.size == 0 or (numbers.size == 1 and block.cell(0, 0) in (None, "")):
-        return None
-    return block
+            return Block(np.array(cell, ndmin=2), {}, name) if cell == cell else None
+        block = Block(_BLANK, {(0, 0): cell}, name)
+    size = block.numbers.size
+    return block if size > 1 or (size and block.cell(0, 0) not in (None, "")) else None
 
 
 def _from_array(value: Any, name: str) -> Block:
@@ -254,13 +278,13 @@ def _from_array(value: Any, name: str) -> Block:
     if array.ndim > 2:
         raise InputError(f"{name} has {array.ndim} dimensions, and a range has at most 2.")
     limits.CELLS.check(array.size)
-    if isinstance(value, np.ma.MaskedArray):
+    if array is not value and isinstance(value, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(value), np.array(None), array)
     if array.ndim < 2:
         array = array.reshape(-1, 1)
-    if array.dtype.kind in "Mm":
-        array = _serial_numbers(array)
-    if array.dtype.kind in "fiu":
+    kind = array.dtype.kind
+    if kind in "fiu":
         return Block(array.astype(float, copy=False), {}, name)
-    rows, columns = array.shape
-    return replace(_from_cells(array.ravel().tolist(), (rows, columns), python_cell), name=name)
+    if kind in "Mm":
+        return Block(_serial_numbers(array), {}, name)
+    return _from_cells(array.ravel().tolist(), array.shape[1], python_cell, name)

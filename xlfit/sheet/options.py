@@ -51,6 +51,9 @@ class Options:
         )
 
 
+_NO_OPTIONS = Options()
+
+
 def read_pairs(block: Block) -> Iterator[tuple[str, Cell]]:
     """Keys and values, from `key=value` texts separated by `;`, or from a two-column range."""
     for row in block.filled_rows():
@@ -101,9 +104,9 @@ def asks_to_explain(block: Block | None) -> bool:
 
 
 def read_options(block: Block | None, allowed: Sequence[Option]) -> Options:
-    values: dict[str, bool | float | str] = {}
     if block is None:
-        return Options(values)
+        return _NO_OPTIONS
+    values: dict[str, bool | float | str] = {}
     known = {option.key: option for option in (*allowed, EXPLAIN)}
     for typed, cell in read_pairs(block):
         words = typed.lower().split() or [""]

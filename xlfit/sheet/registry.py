@@ -15,7 +15,7 @@ from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError, NoAnswerError, XlfitError
 from xlfit.sheet import functions as function_modules
 from xlfit.sheet.block import Block, to_block
-from xlfit.sheet.options import Option, asks_to_explain, nearest, read_options
+from xlfit.sheet.options import Option, Options, asks_to_explain, nearest, read_options
 from xlfit.sheet.values import LONGEST_TEXT, Cell, CellError, Grid, error_cell
 
 Result = Array | Sequence[Sequence[Cell | None]]
@@ -128,8 +128,7 @@ def call(name: str, *arguments: Any) -> Grid:
             given = to_block(arguments[-1], "options")
         blocks = _read_arguments(function, arguments)
         options = read_options(given, function.options)
-        with np.errstate(all="ignore"):
-            grid = _to_grid(function.body(*blocks, options))
+        grid = _run(function, blocks, options)
     except XlfitError as error:
         return refusal(function, error, given)
     except MemoryError:
@@ -140,6 +139,11 @@ def call(name: str, *arguments: Any) -> Grid:
         reason = f"{UNEXPECTED} ({error!r}); please report this."
         return refusal(function, XlfitError(reason), given)
     return [list(map(_explained, row)) for row in grid] if options.flag("explain") else grid
+
+
+@np.errstate(all="ignore")
+def _run(function: Function, blocks: list[Block | None], options: Options) -> Grid:
+    return _to_grid(function.body(*blocks, options))
 
 
 def refusal(function: Function, error: XlfitError, options: Block | None) -> Grid:
@@ -171,12 +175,17 @@ def _to_grid(result: Result) -> Grid:
         # Adding zero turns −0 to 0.
         numbers = result.reshape(len(result), -1) + 0.0
         grid: Grid = numbers.tolist()
-        if not np.isfinite(numbers).all():
-            for row, column in np.argwhere(~np.isfinite(numbers)).tolist():
+        if np.count_nonzero(finite := np.isfinite(numbers)) < finite.size:
+            for row, column in np.argwhere(~finite).tolist():
                 grid[row][column] = _to_cell(grid[row][column])
         return grid
     width = max(map(len, result))
-    return [[*map(_to_cell, row), *[""] * (width - len(row))] for row in result]
+    return [
+        # Only a finite number less itself is zero.
+        [c + 0.0 if type(c) is float and not c - c else _to_cell(c) for c in row]
+        + [""] * (width - len(row))
+        for row in result
+    ]
 
 
 def _to_cell(value: Cell | None) -> Cell:

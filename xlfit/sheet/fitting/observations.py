@@ -1,6 +1,6 @@
 """Pairing the ranges of a fit: direction, headers, gaps and weights."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from xlfit.core.fitting.result import Observations
 from xlfit.sheet.block import Block
 from xlfit.sheet.fitting.series import Series, find_header, orient
 from xlfit.sheet.options import Options
+from xlfit.sheet.values import CellError
 
 WEIGHT_RULES = ("1/x", "1/x^2", "1/y", "1/y^2")
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(NamedTuple):
     """The usable rows of the ranges, and where they came from."""
 
     data: Observations
@@ -48,7 +48,15 @@ def rule_weights(rule: str, x: Array, y: Array) -> Array:
 def read_sample(
     known_ys: Block, known_xs: Block, weights: Block | None, options: Options
 ) -> Sample:
-    if min(known_ys.shape) > 1:
+    length, width = known_ys.shape
+    if (
+        known_ys.is_all_numbers and known_xs.is_all_numbers and not (weights or options.values)
+        and width == 1 and known_xs.shape[0] == length > 1
+    ):  # fmt: skip
+        # Clean columns need none of the rules below, which cost a small fit a tenth of its time.
+        data = Observations(known_xs.numbers, known_ys.numbers[:, 0])
+        return Sample(data, None, length, 0, False, "", ("",) * known_xs.shape[1], "")
+    if min(length, width) > 1:
         raise InputError(
             f"known_ys must be one column or row, but is {known_ys.size_text}; "
             "FIT_EACH fits several columns."
@@ -205,6 +213,8 @@ def _read_rule(weights: Block | None) -> str:
     if weights is None or weights.shape != (1, 1):
         return ""
     text = weights.with_numerals().cell(0, 0)
+    if isinstance(text, CellError):
+        raise weights.propagate((0, 0), text)
     if not isinstance(text, str):
         return ""
     rule = "".join(text.lower().split()).replace("²", "^2").replace("**", "^")

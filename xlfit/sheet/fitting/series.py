@@ -17,9 +17,11 @@ class Series:
         self.block = block.with_numerals()
         self.along_rows = along_rows
         self.numbers = self.block.numbers.T if along_rows else self.block.numbers
-        self.others = {self._turn(*at): value for at, value in self.block.others.items()}
-        self.length, self.width = self._turn(*block.shape)
-        self.has_gaps = bool(np.count_nonzero(np.isnan(self.numbers)))
+        self.others = self.block.others
+        if along_rows:
+            self.others = {at[::-1]: value for at, value in self.others.items()}
+        self.length, self.width = block.shape[::-1] if along_rows else block.shape
+        self.has_gaps = not self.block.is_all_numbers
         self._faults: dict[int, XlfitError] | None = None
 
     def _turn(self, row: int, column: int) -> tuple[int, int]:
@@ -93,6 +95,11 @@ def orient(ys: Block, xs: Block, weights: Block | None, by: str) -> list[Series]
             continue
         is_vector = min(block.shape) == 1 and y.length > 1
         series = Series(block, block.shape[1] > 1 if is_vector else along_rows)
+        if series.length != y.length:
+            # A formula that failed gives one error cell in place of its whole array.
+            for single in (ys, block):
+                if single.shape == (1, 1) and isinstance(value := single.cell(0, 0), CellError):
+                    raise single.propagate((0, 0), value)
         if series.length != y.length or (block is weights and series.width not in (1, y.width)):
             raise InputError(
                 f"known_ys is {ys.size_text} but {block.name} is {block.size_text}; "

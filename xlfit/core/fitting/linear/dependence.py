@@ -33,9 +33,12 @@ class Dependence:
         """Why each parameter that appears in a relation is not determined."""
         reasons: dict[str, str] = {}
         shift = shift_matrix(design, origin)
+        # The rounding of x leaves a trace of every column in a relation, the more the further out.
+        offset = max(scale.offset if scale.reach else 0 for scale in design.xs)
+        share = min(max(_INVOLVED, 10 * _ROUNDING * offset), 0.01)
         for relation in self.relations:
             sizes, terms = np.abs(shift @ relation), np.abs(shift) @ np.abs(relation)
-            involved = np.flatnonzero(sizes > _INVOLVED * np.maximum(terms, sizes[1:].max()))
+            involved = np.flatnonzero(sizes > share * np.maximum(terms, sizes[1:].max()))
             for column in involved:
                 reasons.setdefault(names[column], _reason(involved.tolist()))
         return reasons
@@ -73,7 +76,7 @@ def check_distinct(design: Design) -> None:
 def find_dependence(design: Design, columns: list[int]) -> Dependence | None:
     moments = design.moments(_DEPTH, weighted=False).of(columns)
     bits, rows = moments.bits, len(design.data.y)
-    offsets = [0.0, *(abs(s.centre) * 2.0**-s.exponent for s in design.xs)]
+    offsets = [0.0, *(scale.offset for scale in design.xs)]
     norms = np.sqrt(to_floats(moments.gram.diagonal(), bits))
     norms += math.sqrt(rows) * np.array(offsets)[columns]
     kept: list[int] = []

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlfit.core.arrays import Array
-from xlfit.core.fitting.linear.moments import Design, Scale
+from xlfit.core.fitting.linear.moments import Design
+from xlfit.core.fitting.linear.scales import Scale
 
 
 class Dyadic(NamedTuple):
@@ -38,12 +39,16 @@ def to_float(integer: int, exponent: int) -> float:
 
 def _scaled_points(points: Sequence[float], scales: Sequence[Scale]) -> tuple[list[int], int]:
     """Each point's t, as an integer, and the binary places that they share."""
-    exact = []
-    for point, scale in zip(points, scales, strict=True):
-        (a, b), (c, d) = point.as_integer_ratio(), scale.centre.as_integer_ratio()
-        exact.append((a * d - c * b, (b * d).bit_length() - 1 + scale.exponent))
+    exact = [scale.locate(point) for point, scale in zip(points, scales, strict=True)]
     shared = max([0, *(places for _, places in exact)])
     return [integer << shared - places for integer, places in exact], shared
+
+
+def divide_by_nodes(terms: list[Any], nodes: Sequence[int]) -> None:
+    """Turn a polynomial's coefficients to Newton's form, by synthetic division by each node."""
+    for done, node in enumerate(nodes):
+        for k in range(len(nodes) - 1, done - 1, -1):
+            terms[k] = terms[k] + node * terms[k + 1]
 
 
 def rebase(design: Design, scaled: Sequence[Any], points: Sequence[float]) -> Dyadic:
@@ -61,10 +66,7 @@ def rebase(design: Design, scaled: Sequence[Any], points: Sequence[float]) -> Dy
         return Dyadic([constant, *scaled[1:]], [-places, *(-s.exponent for s in design.xs)])
     nodes, places = _scaled_points(points, design.xs * degree)
     terms = [scaled[k] << design.boosts[k] + places * (degree - k) for k in range(degree + 1)]
-    # Synthetic division by each node in turn leaves one more coefficient behind.
-    for done, node in enumerate(nodes):
-        for k in range(degree - 1, done - 1, -1):
-            terms[k] = terms[k] + node * terms[k + 1]
+    divide_by_nodes(terms, nodes)
     unit = design.xs[0].exponent
     return Dyadic(terms, [-places * (degree - k) - unit * k for k in range(degree + 1)])
 

@@ -14,6 +14,7 @@ from xlfit.core.fitting.linear.basis import Basis, ColumnBasis, newton_basis
 from xlfit.core.fitting.linear.curve import LinearCurve, linear_equation
 from xlfit.core.fitting.linear.dyadic import Dyadic
 from xlfit.core.fitting.linear.moments import Design
+from xlfit.core.fitting.linear.quick import quick_coefficients
 from xlfit.core.fitting.linear.solve import Solution, solve
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE, Fit, Observations, Settings
@@ -26,12 +27,12 @@ _NO_ORIGIN_HELPS = (
 
 def polynomial_coefficients(data: Observations, degree: int, settings: Settings) -> Array:
     """`fit_polynomial(…).parameters`, sooner. It raises where they should not stand bare."""
-    return _bare(_design(data, degree, settings), settings)
+    return _bare(data, degree, settings)
 
 
 def linear_coefficients(data: Observations, settings: Settings) -> Array:
     """`fit_linear(…).parameters`, sooner. It raises where they should not stand bare."""
-    return _bare(_design(data, None, settings), settings)
+    return _bare(data, None, settings)
 
 
 def fit_polynomial(data: Observations, degree: int, settings: Settings) -> Fit:
@@ -42,12 +43,16 @@ def fit_linear(data: Observations, settings: Settings) -> Fit:
     return _fit(_design(data, None, settings), settings)
 
 
-def _design(data: Observations, degree: int | None, settings: Settings) -> Design:
-    rows, columns = data.x.shape
+def _check_limits(data: Observations, degree: int | None) -> None:
     if degree is None:
-        limits.PREDICTORS.check(columns)
+        limits.PREDICTORS.check(data.x.shape[1])
     else:
         limits.DEGREE.check(degree)
+
+
+def _design(data: Observations, degree: int | None, settings: Settings) -> Design:
+    _check_limits(data, degree)
+    rows, columns = data.x.shape
     needed = (columns if degree is None else degree) + settings.intercept
     if not needed:
         raise NoAnswerError("Degree 0 with no intercept leaves nothing to fit; raise the degree.")
@@ -63,7 +68,12 @@ def _names(design: Design) -> tuple[str, ...]:
     return tuple(f"{'b' if design.degree is None else 'c'}{k}" for k in range(design.size))
 
 
-def _bare(design: Design, settings: Settings) -> Array:
+def _bare(data: Observations, degree: int | None, settings: Settings) -> Array:
+    if settings.intercept and 0 < (data.x.shape[1] if degree is None else degree) < len(data.y):
+        _check_limits(data, degree)
+        if quick := quick_coefficients(data, degree, settings.origin):
+            return np.array(quick)
+    design = _design(data, degree, settings)
     with np.errstate(all="ignore"):
         solution = solve(design, float(settings.origin or 0), statistics=False)
         if solution.dependence:
@@ -154,7 +164,7 @@ def _survives_rounding(solution: Solution, values: list[float]) -> bool:
         return False
     y = design.y
     allowed = ROUNDING_TOLERANCE * ((y.high - y.low) or abs(y.high))
-    extents = [max(abs(s.low - origin), abs(s.high - origin)) for s in design.xs]
+    extents = [scale.extent(origin) for scale in design.xs]
     if design.degree is not None:
         extents = list(accumulate(extents * design.degree, float.__mul__))
     terms = sum(abs(value) * extent for value, extent in zip(values, [1.0, *extents], strict=True))
@@ -178,7 +188,7 @@ def _with_better_origin(solution: Solution, statistics: bool) -> tuple[Solution,
     design = solution.design
     # With no intercept, another origin would be another model.
     if design.intercept:
-        farthest = max(design.xs, key=lambda s: abs(s.centre) * 2.0**-s.exponent * (s.reach > 0))
+        farthest = max(design.xs, key=lambda s: s.offset if s.reach else 0)
         for origin in round_origins(farthest.low, farthest.high):
             moved = solve(design, origin, statistics, after=solution)
             if _survives_rounding(moved, moved.exact.rounded(moved.exponent)):

@@ -9,6 +9,7 @@ Limbs are whole numbers no larger than R, so a product of two has 40 bits, and a
 about 20·L + 53 good bits. An array holds the limbs and then the tail on its second-last axis.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -21,16 +22,22 @@ Integers = NDArray[np.object_]
 
 BITS = 20
 RADIX = float(1 << BITS)
-MOST_ROWS = 8000
 
+_MOST_ROWS = 8000
+_BUFFER_NUMBERS = 400_000
 _GUARD_BITS = 48
 
-to_integers: Callable[[Array], Integers] = np.frompyfunc(int, 1, 1)  # type: ignore[assignment]
+to_integers: Callable[[Array], Integers] = np.frompyfunc(int, 1, 1)
 
 
 def fraction_bits(depth: int) -> int:
     """The binary places of the integers that `Sums` gives."""
     return BITS * (depth + 1) + _GUARD_BITS
+
+
+def block_rows(vectors: int, depth: int) -> int:
+    """How many rows to sum at once: few enough to be exact, and to stay in the cache."""
+    return min(_MOST_ROWS, max(1000, _BUFFER_NUMBERS // (vectors * (depth + 1))))
 
 
 def split(out: Array) -> None:
@@ -75,6 +82,17 @@ def multiply(number: Array, by: Array, out: Array) -> None:
             np.multiply(total, RADIX, out=out[level + 1])
 
 
+def weigh(columns: Array, weights: Array) -> Array:
+    """Each column times the weights, which are given times R. The last column is 1."""
+    out = np.empty_like(columns)
+    out[-1, -1] = weights
+    split(out[-1])
+    by = multiplier(out[-1])
+    for column, product in zip(columns[:-1], out, strict=False):
+        multiply(column, by, product)
+    return out
+
+
 class Sums:
     """Inner products of two sets of vectors, gathered a block of rows at a time."""
 
@@ -104,15 +122,18 @@ class Sums:
         result: Integers = (total << BITS + _GUARD_BITS) + places[-1]
         return result.reshape(left, right)
 
-    def rounding(self, rows: int, products: int) -> float:
-        """A generous estimate of the error in any total, where a term took so many products.
-
-        Roundings mostly cancel, as √rows. They add up where values repeat, and then so do the
-        tails, whose sums are at hand.
-        """
+    def rounding(self, rows: int, growth: int) -> float:
         coherent = float(np.abs(self.parts[0].reshape(self.shape[1:])[:, 0, :, -1]).max())
-        scattered = (rows * (products + 1) * self.depth) ** 0.5
-        return float((4 * scattered + 32 * coherent) * 2.0 ** (-53 - BITS * self.depth))
+        return rounding(rows, growth, coherent, self.depth)
+
+
+def rounding(rows: int, growth: int, coherent: float, depth: int) -> float:
+    """A generous estimate of the error in a sum over rows, with `growth` roundings in a term.
+
+    Roundings mostly cancel, as √rows. They add up where values repeat, and then so do the
+    tails: `coherent` is the largest sum of a column times a tail.
+    """
+    return (4 * math.sqrt(rows * growth * depth) + 32 * coherent) * 2.0 ** (-53 - BITS * depth)
 
 
 @cache

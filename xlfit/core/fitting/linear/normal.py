@@ -71,9 +71,9 @@ class Inverse:
         enough = math.ldexp(self.moments.error, bits)
         for _ in range(_MOST_REFINEMENTS):
             if factor is None:
-                solution = solution + to_integers(self.approximate @ residual.astype(float))
+                solution += to_integers(self.approximate @ residual.astype(float))
             else:
-                solution = solution + ((factor @ residual) @ factor >> 2 * bits)
+                solution += (factor @ residual) @ factor >> 2 * bits
             residual = right - (gram @ solution >> bits)
             if max(map(abs, residual)) <= enough:
                 return solution

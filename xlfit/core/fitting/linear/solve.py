@@ -18,7 +18,7 @@ from xlfit.core.fitting.linear.limbs import BITS
 from xlfit.core.fitting.linear.moments import Design
 from xlfit.core.fitting.linear.normal import Inverse, invert_in_doubles, invert_in_integers
 
-_COEFFICIENT_TOLERANCE = 2e-14
+COEFFICIENT_TOLERANCE = 2e-14
 _STATISTIC_TOLERANCE = 1e-12
 # A term that stays this far below the smallest y, and cannot be told from zero, is zero.
 _NEGLIGIBLE = 2.0**-110
@@ -49,7 +49,8 @@ def solve(
     """Coefficients about `origin`. With `statistics`, the RSS and covariance are right too."""
     degree = design.degree
     columns = list(range(not design.intercept, design.size))
-    depth = 1 if degree is None else 1 + (degree + 5) // 12
+    # Bare coefficients come here when depth 1 has already failed them.
+    depth = 1 if statistics and (degree or 0) < 6 else 2
     dependence, checked = None, False
     if after is not None:
         depth, columns, dependence, checked = after.depth, after.columns, after.dependence, True
@@ -87,7 +88,7 @@ def _plainly_independent(design: Design, columns: list[int], inverse: Inverse | 
         return False
     if design.degree is not None:
         return True
-    offset = max(abs(scale.centre) * 2.0**-scale.exponent for scale in design.xs) + 1
+    offset = max(scale.offset for scale in design.xs) + 1
     weight = len(design.data.y) * len(columns)
     return bool(inverse.approximate.trace() * weight * offset * offset < 1e26)
 
@@ -107,7 +108,7 @@ def _attempt(
     # The first-order bound, and the covariance, hold only where this is small.
     disturbance = moments.error * len(columns) * float(inverse.approximate.trace())
     if not disturbance < 0.1:
-        return disturbance / _COEFFICIENT_TOLERANCE
+        return disturbance / COEFFICIENT_TOLERANCE
     shortfall = disturbance / _STATISTIC_TOLERANCE if statistics else 0.0
     found = inverse.solve().tolist()
     scaled = [0] * design.size
@@ -125,10 +126,10 @@ def _attempt(
     for k, unit in enumerate(dyadic.units(design)):
         bound = sensitivities[k] * moments.error * reach
         size = abs(dyadic.to_float(exact.integers[k], exact.exponents[k] + exponent - unit))
-        if bound <= _COEFFICIENT_TOLERANCE * size:
+        if bound <= COEFFICIENT_TOLERANCE * size:
             continue
         if size > bound:
-            shortfall = max(shortfall, bound / _COEFFICIENT_TOLERANCE / size)
+            shortfall = max(shortfall, bound / COEFFICIENT_TOLERANCE / size)
         elif bound <= (floor := _negligible_coefficient(design, origin, k)):
             exact.integers[k] = 0
         else:
