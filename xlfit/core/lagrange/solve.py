@@ -1,6 +1,6 @@
 """Choosing the methods: exact algebra where it reaches, and a search for the rest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import localcontext
 from itertools import combinations
@@ -11,16 +11,20 @@ from xlfit.core.errors import UndefinedError
 from xlfit.core.formula import ZERO
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
 from xlfit.core.lagrange.classify import examine
-from xlfit.core.lagrange.exact.faces import Faces, Survey
+from xlfit.core.lagrange.exact.faces import Faces
 from xlfit.core.lagrange.exact.rational import RationalProblem
 from xlfit.core.lagrange.findings import Finding, Findings
-from xlfit.core.lagrange.numeric.conditions import Conditions
+from xlfit.core.lagrange.numeric.conditions import Batch, Conditions
+from xlfit.core.lagrange.numeric.homotopy import solve_by_homotopy
+from xlfit.core.lagrange.numeric.newton import Newton
+from xlfit.core.lagrange.numeric.polish import Polisher
 from xlfit.core.lagrange.numeric.sampling import Sampler
 from xlfit.core.lagrange.precise import CONTEXT
 from xlfit.core.lagrange.problem import Face, Problem, read_problem
 from xlfit.core.lagrange.result import CriticalPoints
 
-_EXACT_WORK = 2_000_000
+_EXACT_WORK = 1_500_000
+_HOMOTOPY_WORK = 2_000_000
 _SAMPLING_WORK = 2_000_000
 _SINGULAR_WORK = 600_000
 _PROBING_WORK = 1_500_000
@@ -52,26 +56,29 @@ def critical_points(
 
 def _search(problem: Problem, findings: Findings) -> bool:
     """Fill in the findings, and say whether they are all that there is."""
-    survey = _survey(problem, findings, objective=True)
-    if survey is not None and survey.is_complete:
+    faces = _solve_rational(problem, findings, objective=True)
+    if faces == []:
         return True
     conditions = Conditions(problem)
-    Sampler(conditions, False, findings, _SAMPLING_WORK).run(_left(problem, survey))
-    survey = _survey(problem, findings, objective=False)
-    faces = _left(problem, survey)
+    Sampler(conditions, False, findings, _SAMPLING_WORK).run(faces)
+    faces = _solve_rational(problem, findings, objective=False)
     if faces is None or (faces := [face for face in faces if face]):
         Sampler(conditions, True, findings, _SINGULAR_WORK).run(faces)
     return False
 
 
-def _survey(problem: Problem, findings: Findings, objective: bool) -> Survey | None:
-    """Add what exact algebra finds. Singular points need only the constraints to be rational."""
+def _solve_rational(problem: Problem, findings: Findings, objective: bool) -> list[Face] | None:
+    """Add what algebra finds, and give the faces that are left, or None if they are too many.
+
+    Without the `objective`, it finds singular points, for which only the constraints matter.
+    """
     budget = Budget(_EXACT_WORK if objective else _SINGULAR_WORK)
     wanted = problem if objective else replace(problem, functions=(ZERO, *problem.functions[1:]))
     try:
-        survey = Faces(RationalProblem(wanted, budget), objective, budget).survey()
+        rational = RationalProblem(wanted, budget)
     except ExhaustedError:
-        return None
+        return _all_faces(problem)
+    survey = Faces(rational, objective, budget).survey()
     for candidate in survey.candidates:
         if site := examine(problem, candidate):
             findings.add(Finding(site))
@@ -79,13 +86,41 @@ def _survey(problem: Problem, findings: Findings, objective: bool) -> Survey | N
         site = examine(problem, candidate)
         if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
             findings.add(Finding(site))
-    return survey
+    budget = Budget(_HOMOTOPY_WORK if objective else 0)
+    left = [
+        f for f, count in survey.large.items() if not _track(rational, f, count, findings, budget)
+    ]
+    return survey.endless + left if survey.visited_all else _all_faces(problem)
 
 
-def _left(problem: Problem, survey: Survey | None) -> Sequence[Face] | None:
-    """The faces still to search, or None if they are too many to give each its share of starts."""
-    if survey is not None and survey.visited_all:
-        return list(survey.unsettled)
+def _track(
+    rational: RationalProblem, face: Face, count: int | None, findings: Findings, budget: Budget
+) -> bool:
+    """Add what the homotopy finds on a face, and say whether it is all."""
+    problem = rational.problem
+    constraints = [rational.numerators[number] for number in face]
+    if rational.roots or not budget.left or not all(constraints) or len(face) > problem.size:
+        return False
+    gradients = [rational.gradients[number] for number in (0, *face)]
+    try:
+        real, complete = solve_by_homotopy(constraints, gradients, count, budget)
+        conditions = Conditions(problem)
+        faces = np.tile(np.array(conditions.padded(face), np.intp), (len(real), 1))
+        widths = np.tile(conditions.landmarks.finest, (len(real), 1))
+        seeds = Batch(real, np.zeros(faces.shape), faces, widths)
+        seeds = Newton(conditions, False, budget).with_multipliers(seeds, real)
+        polisher = Polisher(conditions, False, Budget(_SAMPLING_WORK))
+        for place in np.flatnonzero(conditions.is_feasible(seeds, 1e-6)):
+            if solution := polisher.polish(seeds.take(slice(place, place + 1))):
+                findings.add(Finding(solution.site))
+            complete &= solution is not None
+    except ExhaustedError:
+        return False
+    return complete
+
+
+def _all_faces(problem: Problem) -> list[Face] | None:
+    """None if they are too many to give each its share of starts."""
     if len(problem.inequalities) > _MOST_SAMPLED_INEQUALITIES:
         return None
     return [

@@ -58,13 +58,11 @@ class Survey:
     candidates: list[Candidate] = field(default_factory=list)
     turning: list[Candidate] = field(default_factory=list)
     """Points of a singular curve or surface, among them those where f turns along it."""
-    unsettled: dict[Face, int | None] = field(default_factory=dict)
-    """Faces that need another method, with their number of complex solutions if it is known."""
+    large: dict[Face, int | None] = field(default_factory=dict)
+    """Faces that cost too much, with their number of complex solutions if it is known."""
+    endless: list[Face] = field(default_factory=list)
+    """Faces with infinitely many complex solutions."""
     visited_all: bool = True
-
-    @property
-    def is_complete(self) -> bool:
-        return self.visited_all and not self.unsettled
 
 
 class Faces:
@@ -109,9 +107,9 @@ class Faces:
                     raise
                 solutions = self._solve(system, self._rational.problem.restrictions)
         except ExhaustedError:
-            survey.unsettled[face] = self._count
+            survey.large[face] = self._count
         except EndlessError:
-            survey.unsettled[face] = None
+            survey.endless.append(face)
             with suppress(ExhaustedError):
                 solutions = self._on_singular_set(constraints, face, flats)
                 survey.turning += (Candidate(tuple(x), face, self._digits) for x in solutions)
@@ -193,7 +191,7 @@ class Faces:
         if dimension:
             raise EndlessError(dimension)
         quotient = Quotient(basis, rooted, budget)
-        self._count = None if rational.roots else quotient.count
+        self._count = None if size > self._size else quotient.count
         return [
             [value.scaleb(shift) for value, shift in zip(x[: self._size], shifts, strict=False)]
             for x in real_solutions(quotient.lift(), _SOLVED_DIGITS, budget)

@@ -29,7 +29,7 @@ Placed = tuple[int, Indices]
 """A stored polynomial's number, and the column of each of its terms."""
 
 # Work per array element, and per numpy step, in the budget's units.
-_ELEMENT, _STEP = 0.004, 8.0
+_ELEMENT, _STEP = 0.0016, 8.0
 _LARGEST_MATRIX = 20_000_000
 
 

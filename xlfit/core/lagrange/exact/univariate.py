@@ -24,7 +24,7 @@ from xlfit.core.lagrange.exact.groebner import Basis
 from xlfit.core.lagrange.exact.modular import PRIME_BITS, Fields, Residues, to_integers
 from xlfit.core.lagrange.polynomial import VARIABLES
 
-_MOST_SOLUTIONS = 600
+_MOST_SOLUTIONS = 1000
 _MOST_PRIMES = 3000
 _LARGEST_BATCH = 64
 
@@ -60,6 +60,9 @@ class Quotient:
         """The coefficients of q, then of each Rᵢ, with the leading ones first."""
         images, primes = [self._first], [self._basis.fields.primes]
         used = self._basis.fields.count
+        # Most problems need about a prime for each solution.
+        if self._basis.cost(self.count) + self._cost(self.count) > self._budget.left:
+            raise ExhaustedError
         while used < _MOST_PRIMES:
             goal = used + max(used // 2, min(4 * self.count, _LARGEST_BATCH), 10)
             while used < goal:
@@ -82,7 +85,7 @@ class Quotient:
 
     def _cost(self, primes: int) -> float:
         size = len(self._staircase)
-        return self._matrix.cost(primes) + size * (150 + primes * size * (0.25 + 0.002 * size))
+        return self._matrix.cost(primes) + size * (120 + primes * size * (0.04 + 0.0007 * size))
 
     def _normal_forms(self, store: Sequence[Residues], fields: Fields) -> Residues:
         """Each monomial of the staircase and of its border, in terms of the staircase."""

@@ -41,10 +41,8 @@ class Sampler:
         self._radius: float | None = None
         """Of endlessly many periodic points, only those this near the origin are kept."""
 
-    def run(self, faces: Sequence[Face] | None, seeds: Batch | None = None) -> None:
+    def run(self, faces: Sequence[Face] | None) -> None:
         with suppress(ExhaustedError):
-            if seeds is not None:
-                self._settle(seeds)
             self._search(Starts(self._conditions, faces))
         for site, point in self._found:
             if self._is_within_radius(point)[0]:
