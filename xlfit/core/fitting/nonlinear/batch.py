@@ -41,15 +41,28 @@ class Batch:
         return squared(self.target)
 
     @cached_property
+    def centred(self) -> Array:
+        """The weighted residuals of the best constant."""
+        root = np.ones(self.rows) if self.root is None else self.root
+        mean: Array = np.vecdot(self.target, root) / squared(root)
+        return self.target - root * mean[..., None]
+
+    @cached_property
+    def variation(self) -> Array:
+        return squared(self.centred)
+
+    @cached_property
     def floor(self) -> Array:
         """An RSS below this is an exact fit, as far as a search can tell."""
-        variation = squared(self.weigh(self.y - self.y[..., :1]))
-        return 1e-20 * np.minimum(variation, self.energy) + 1e-27 * self.energy
+        return 1e-20 * self.variation + 1e-27 * self.energy
 
     def weigh(self, values: Array) -> Array:
         return values if self.root is None else values * self.root
 
     def take(self, curves: Indices) -> "Batch":
+        if len(curves) == len(self) == 1:
+            return self
+
         def pick(array: Array) -> Array:
             return array if len(array) == 1 else array[curves]
 
@@ -80,7 +93,7 @@ class Batch:
 
 def squared(values: Array) -> Array:
     """Sums of squares along the last axis."""
-    sums: Array = np.einsum("...i,...i->...", values, values)
+    sums: Array = np.vecdot(values, values)
     return sums
 
 
@@ -88,7 +101,8 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     """Padding repeats a curve's last row, so that the model is defined there."""
     counts = np.array([len(data.y) for data in datasets])
     rows = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
-    places = rows + (np.cumsum(counts) - counts)[:, None]
+    firsts = np.cumsum(counts) - counts
+    places = rows + firsts[:, None]
     y = np.concatenate([data.y for data in datasets])
     x = np.concatenate([data.x for data in datasets]).T
     weights = None
@@ -99,7 +113,13 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     if len(datasets) == 1 and len(y) > _FULLY_SORTED_ROWS:
         places = np.argsort(x[0])[None]
     else:
-        places = np.lexsort([*keys, *x[::-1], np.repeat(np.arange(len(counts)), counts)])[places]
+        curves = np.repeat(np.arange(len(counts)), counts)
+        order = np.lexsort([*keys, *x[::-1], curves])
+        if (np.diff(x[:, order]) == 0).all(axis=0).any():
+            # Replicates in order of y would look like a pattern in the residuals.
+            ranks = np.arange(len(y)) - firsts[curves]
+            order = order[np.lexsort([np.sin(ranks * ranks), *x[::-1, order], curves])]
+        places = order[places]
     root = None if weights is None else np.sqrt(weights[places])
     if counts.min() < counts.max():
         real = np.arange(counts.max()) < counts[:, None]

@@ -69,11 +69,13 @@ class _Form:
         for wave in waves_of(self.kernel.structure):
             step = None if wave.frequency in self.starts else lattice_step(self.batch)
             candidates = wave.equivalents(self.kernel.structure, self.batch, self.nonlinear, step)
-            preference = wave.preference(self.kernel.structure, self.nonlinear, candidates)
+            preference = wave.preference(
+                self.kernel.structure, self.batch, self.nonlinear, candidates
+            )
             self.consider(candidates, preference)
             if wave.phase is not None and self.faults(self.parameters).any():
                 # An amplitude that is not linear has to be found again.
-                turned = wave.half_turn(self.kernel.structure, self.nonlinear)
+                turned = wave.half_turn(self.kernel.structure, self.batch, self.nonlinear)
                 moving = np.array([name not in (wave.frequency, wave.phase) for name in names])
                 self.consider_refitted(turned, moving, strictly=True)
 

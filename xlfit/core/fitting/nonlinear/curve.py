@@ -1,7 +1,7 @@
 """A fitted nonlinear curve, with uncertainties carried through its gradient in the parameters."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ from xlfit.core.formula import (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Form:
+class Form(NamedTuple):
     """Parameters of the model in (x − origin), and the factor of their covariance."""
 
     origin: float
@@ -32,8 +31,7 @@ class Form:
     factor: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Doubt:
+class Doubt(NamedTuple):
     """What marks a prediction as undetermined, where some parameter is."""
 
     null: Array
@@ -43,8 +41,7 @@ class Doubt:
     """The spread past which a prediction says nothing."""
 
 
-@dataclass(frozen=True, eq=False)
-class NonlinearCurve:
+class NonlinearCurve(NamedTuple):
     model: FormulaModel
     structure: Structure
     solved: Form
@@ -55,7 +52,7 @@ class NonlinearCurve:
 
     @np.errstate(all="ignore")
     def evaluate(self, x: Array, derivative: int = 0) -> Array:
-        values = self._run(_program(self.structure, derivative, False), x)[0]
+        values: Array = self._run(_program(self.structure, derivative, False), x)[0]
         if self.doubt is not None:
             slopes = self._slopes(x, derivative)
             scaled = np.where(slopes == 0, 0.0, slopes / self.doubt.norms)

@@ -11,7 +11,7 @@ cannot pass through zero moves to θ·exp(δ/θ), which is the same to first ord
 decades in a few steps.
 
 Each start is a lane. The lanes of one curve race: one that cannot catch the leader at its recent
-rate of progress is stopped.
+rate of progress is stopped, and once half of them agree so is any that promises no better.
 """
 
 from dataclasses import dataclass
@@ -26,6 +26,12 @@ from xlfit.core.fitting.nonlinear.kernel import Kernel
 
 # A lane rests once a full Gauss-Newton step would gain less than this share of its RSS.
 _GAIN = 1e-7
+# A lane that gains next to nothing for so many steps is running off to infinity. It must stop
+# before its terms cancel so far that it starts to fit the rounding errors.
+_CREEP, _CREEPING_STEPS = 1e-6, 7
+_DAMPING = 1e-3
+# Two values of the RSS this close belong to one minimum.
+SAME = 1e-4
 _LAP = 3
 _LAPS_TO_CATCH_UP = 12
 _LONGEST_LEAP = 2.0
@@ -61,6 +67,8 @@ def project(kernel: Kernel, batch: Batch, nonlinear: Array, careful: bool = True
     unit = None
     if careful and np.count_nonzero(np.abs(np.log(gram.diagonal(0, -2, -1))) > 500):
         unit = np.abs(basis).max(axis=-1) + 1e-300
+        # Past this, the derivatives would overflow.
+        unit[unit > 1e280] = np.nan
         basis = basis / unit[..., None]
         gram = basis @ basis.mT
     right = basis @ target[..., None]
@@ -74,6 +82,7 @@ def project(kernel: Kernel, batch: Batch, nonlinear: Array, careful: bool = True
         basis, gram = basis * free[..., None], gram * (free[..., None] & free[..., None, :])
     if unit is not None:
         linear = linear / unit
+        residuals[np.abs(linear).max(axis=-1) > 1e280] = np.nan
     return Projection(np.fmin(squared(residuals), np.inf), linear, residuals, basis, gram)
 
 
@@ -87,7 +96,8 @@ def descend(
     point, cost, system = _linearise(kernel, batch, starts.reshape(len(lanes), size), moving)
     points, costs, rested = point.copy(), cost.copy(), np.zeros(len(lanes), bool)
     floor = curves.floor[lanes // width]
-    damping, scale, before = np.full(len(lanes), 1e-2), np.zeros((len(lanes), size)), cost
+    damping, scale, before = np.full(len(lanes), _DAMPING), np.zeros((len(lanes), size)), cost
+    creep = np.zeros(len(lanes))
     identity, first = np.eye(size), kernel.linear_count
     for step in range(1, steps + 2):
         matrix, gradient = system[..., :size], system[..., size]
@@ -96,31 +106,39 @@ def descend(
         change = _step(kernel, point[:, first:], damped, gradient)
         gain = np.vecdot(change, 2 * gradient - times(matrix, change))
         enough = _GAIN * cost + floor
-        going = gain > enough
+        going = (gain > enough) & (creep < _CREEPING_STEPS)
         if step % _LAP == 0 or step > steps or not going.all():
+            points[lanes], costs[lanes] = point, cost
+            table, owners = costs.reshape(count, width), lanes // width
+            least = table.min(axis=1)
+            lead = least[owners]
             if not going.all():
                 # Heavy damping also makes a step small, so the undamped one has the last word.
                 full = np.vecdot(_step(kernel, point[:, first:], matrix, gradient), gradient)
-                rested[lanes] = full <= 2 * enough
-                going |= (full > 2 * enough) & (gain > 1e-8 * enough) & (damping < 1e8)
-            points[lanes], costs[lanes] = point, cost
+                rested[lanes] = resting = full <= 2 * enough
+                going = ~resting & (gain > 1e-8 * enough) & (creep < _CREEPING_STEPS)
+                agreed = table <= (1 + SAME) * least[:, None]
+                won = (agreed.sum(axis=1) >= max(width / 2, 2)) & (
+                    agreed & rested.reshape(-1, width)
+                ).any(1)
+                going &= ~won[owners] | (cost - full < 0.9 * lead)
             if step % _LAP == 0:
-                lag = cost - costs.reshape(count, width).min(axis=1)[lanes // width]
                 if step > _LAP:
-                    going &= lag <= _LAPS_TO_CATCH_UP * (before - cost) + 1e-4 * cost
+                    going &= cost - lead <= _LAPS_TO_CATCH_UP * (before - cost) + SAME * cost
                 before = cost
             if step > steps or not going.any():
                 break
             if not going.all():
                 kept = np.flatnonzero(going)
-                state = (lanes, point, cost, system, floor, damping, scale, before, change, gain)
-                lanes, point, cost, system, floor, damping, scale, before, change, gain = (
-                    array[kept] for array in state
-                )
+                lanes, point, system, change = lanes[kept], point[kept], system[kept], change[kept]
+                cost, floor, before, gain = cost[kept], floor[kept], before[kept], gain[kept]
+                damping, scale, creep = damping[kept], scale[kept], creep[kept]
                 batch = batch if count == 1 else batch.take(kept)
         trial = _advance(kernel, point[:, first:], change)
         new_point, new_cost, new_system = _linearise(kernel, batch, trial, moving)
-        ratio = (cost - new_cost) / gain
+        saved = cost - new_cost
+        ratio = saved / gain
+        creep = (creep + 1) * (saved < _CREEP * cost)
         better = ratio > 0
         damping = damping * np.where(ratio > 0.7, 0.1, np.where(ratio > 0.25, 0.8, 2.5))
         if better.all():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from xlfit.core.arrays import Mask
 from xlfit.core.errors import NoAnswerError, XlfitError
 from xlfit.core.fitting.models import FormulaModel
 from xlfit.core.fitting.nonlinear.batch import stack, weight_scale
@@ -15,6 +16,7 @@ from xlfit.core.fitting.nonlinear.verdict import VAGUE, residual_sd
 from xlfit.core.fitting.result import Fit, Observations, Settings
 
 _BATCH_ROWS = 16_384
+_OUTDONE = "The starts led to a local minimum: without them the search finds a closer fit."
 
 
 def fit_nonlinear(data: Observations, model: FormulaModel, settings: Settings) -> Fit:
@@ -56,30 +58,23 @@ def _batches(datasets: Sequence[Observations], padded: bool) -> Iterator[list[in
 def _fit_batch(
     problem: Problem, datasets: list[Observations], settings: Settings
 ) -> Iterator[Fit | XlfitError]:
-    model, asked = problem.model, settings.origin or 0.0
+    model, structure, asked = problem.model, problem.kernel.structure, settings.origin or 0.0
     batch = shifted(stack(datasets), asked)
     origin = choose_origin(problem, float(batch.x[0].min()), float(batch.x[0].max()))
     solution = solve(problem, shifted(batch, origin), settings.loss)
-    solved = solution.minima
-    reported, usable = solved, np.ones(len(batch), bool)
+    solved = reported = solution.minima
+    raw: Mask = np.ones(len(batch), bool)
     if origin:
-        reported, usable = move_back(problem, batch, origin, solved)
-        lost = np.flatnonzero(~usable)
-        reported.put(lost, solved.take(lost))
+        reported, raw = move_back(problem, batch, origin, solved)
+        reported.put(np.flatnonzero(~raw), solved.take(np.flatnonzero(~raw)))
 
     scales = np.array([weight_scale(data) for data in datasets])
     per_weight = scales[:, None, None] ** -0.5
-    solved_factor = solved.factor * per_weight
-    parameters = problem.all_parameters(reported.parameters)
-    factor = np.zeros((len(batch), len(model.names), len(problem.places)))
-    factor[:, problem.places] = reported.factor * per_weight
-    rss, ranks, bound = (
-        (solved.rss * scales).tolist(),
-        solved.rank.tolist(),
-        solved.held.any(axis=1),
-    )
-    midpoint = problem.midpoint
-    logarithmic = frozenset([midpoint.name] if midpoint and midpoint.scale == "dose" else [])
+    stable_factors, parameters = solved.factor * per_weight, problem.in_model(reported.parameters)
+    factors = np.zeros((len(batch), len(model.names), len(problem.places)))
+    factors[:, problem.places] = reported.factor * per_weight
+    rss, ranks, usable = (solved.rss * scales).tolist(), solved.rank.tolist(), raw.tolist()
+    bound, log_limits = set(np.nonzero(solved.held)[0].tolist()), problem.log_limits
 
     for index, (data, verdict) in enumerate(zip(datasets, solution.verdicts, strict=True)):
         if isinstance(verdict, NoAnswerError):
@@ -91,36 +86,30 @@ def _fit_batch(
                 f"use origin={asked + origin:.15g}."
             )
             continue
-        values, doubt = parameters[index], None
+        stable = Form(asked + origin, solved.parameters[index], stable_factors[index])
+        shown = Form(asked if usable[index] else asked + origin, parameters[index], factors[index])
+        values, doubt = shown.parameters, None
         if verdict:
             unknown = np.array([name in verdict for name in model.names])
-            values = np.where(unknown, np.nan, values)
-            factor[index, unknown] = np.nan
+            values, shown.factor[unknown] = np.where(unknown, np.nan, values), np.nan
             sd = residual_sd(batch, solved)[index] * np.sqrt(scales[index])
             widest = VAGUE * np.abs(data.y).max() / sd if sd else np.inf
             doubt = Doubt(solved.null[index], solved.norms[index], float(widest))
-        stated = asked if usable[index] else asked + origin
-        curve = NonlinearCurve(
-            model,
-            problem.kernel.structure,
-            Form(asked + origin, solved.parameters[index], solved_factor[index]),
-            Form(stated, parameters[index], factor[index]),
-            doubt,
-        )
         yield Fit(
             model.name,
             model.names,
             values,
             data,
-            curve,
+            NonlinearCurve(model, structure, stable, shown, doubt),
             rss[index],
             ranks[index],
-            origin=stated,
+            origin=shown.origin,
             origin_chosen=not usable[index],
             loss=settings.loss,
-            binding=problem.binding(solved.parameters[index], solved.held[index])
-            if bound[index]
+            binding=problem.binding(stable.parameters, solved.held[index])
+            if index in bound
             else (),
             undetermined=verdict,
-            log_limits=logarithmic,
+            log_limits=log_limits,
+            notes=(_OUTDONE,) if index in solution.outdone else (),
         )

@@ -1,5 +1,6 @@
 """A formula compiled for the solver: its linear basis, its Jacobian and its bounds."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -25,13 +26,16 @@ from xlfit.core.formula import (
     subtract,
 )
 
+Ranges = Mapping[str, tuple[float, float]]
+"""The bounds of the parameters that have any."""
+
 _SIMPLIFY = {"+": add, "-": subtract, "*": multiply, "/": divide}
 
 
 class Kernel:
     """Parameters run along the last axis, and results have rows of data along theirs."""
 
-    def __init__(self, structure: Structure, ranges: Mapping[str, tuple[float, float]]) -> None:
+    def __init__(self, structure: Structure, ranges: Ranges) -> None:
         self.structure = structure
         self.ranges = ranges
         self.names = structure.names
@@ -56,7 +60,7 @@ class Kernel:
         expression, variables = structure.expression, structure.variables
         slopes = gradient(expression, self.names, limits=True)
         offset = _without(expression, structure.linear)
-        self._has_offset = offset is not ZERO
+        self.has_offset = offset is not ZERO
         self._basis = compile_expressions(
             [*slopes[:first], offset], variables + structure.nonlinear
         )
@@ -65,21 +69,34 @@ class Kernel:
 
     def basis(self, batch: Batch, nonlinear: Array) -> tuple[Array, Array | None]:
         """The weighted functions that the linear parameters multiply, and what is left over."""
-        table = _tabulate(self._basis, batch, nonlinear, self.linear_count + self._has_offset)
-        return (table[..., :-1, :], table[..., -1, :]) if self._has_offset else (table, None)
+        table = _tabulate(self._basis, batch, nonlinear, self.linear_count + self.has_offset)
+        return (table[..., :-1, :], table[..., -1, :]) if self.has_offset else (table, None)
+
+    def log_height(self, batch: Batch, nonlinear: Array) -> Array:
+        """The logarithm of the length of what is left over."""
+        offset = _tabulate(self._basis, batch, nonlinear, self.linear_count + 1)[..., -1, :]
+        height: Array = np.log(np.hypot.reduce(offset, axis=-1))
+        return height
 
     def slopes(self, batch: Batch, parameters: Array) -> Array:
         """The weighted derivatives in the nonlinear parameters."""
-        return _tabulate(self._slopes, batch, parameters, len(self.names) - self.linear_count)
+        count = len(self.names) - self.linear_count
+        return _saturate(_tabulate(self._slopes, batch, parameters, count))
 
     def system(self, batch: Batch, parameters: Array) -> Array:
         """The weighted derivatives in all of the parameters, then the weighted residuals."""
         table = _tabulate(self._system, batch, parameters, len(self.names) + 1)
+        _saturate(table[..., :-1, :])
         np.subtract(batch.target, table[..., -1, :], out=table[..., -1, :])
         return table
 
     def residuals(self, batch: Batch, parameters: Array) -> Array:
         return batch.target - _tabulate(self._value, batch, parameters, 1)[..., 0, :]
+
+    def misfit(self, batch: Batch, parameters: Array) -> Array:
+        """The residuals, with 0 where the model is undefined."""
+        residuals = self.residuals(batch, parameters)
+        return np.where(np.isfinite(residuals), residuals, 0.0)
 
     @cached_property
     def unbounded(self) -> "Kernel":
@@ -100,6 +117,13 @@ def _tabulate(program: Program, batch: Batch, parameters: Array, count: int) -> 
     if batch.root is not None:
         table *= batch.root[..., None, :]
     return table
+
+
+def _saturate(slopes: Array) -> Array:
+    """A derivative overflows where part of the model has, and then that part no longer acts."""
+    if not math.isfinite(slopes.sum()):
+        slopes[~np.isfinite(slopes)] = 0
+    return slopes
 
 
 def _without(expression: Expression, linear: tuple[str, ...]) -> Expression:

@@ -22,10 +22,11 @@ from xlfit.core.fitting.nonlinear.problem import Problem
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.search import search
 from xlfit.core.fitting.nonlinear.solver import tidy
-from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of
+from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, is_sum
 from xlfit.core.fitting.nonlinear.thinning import sample
+from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE
-from xlfit.core.formula import ZERO, add, differentiate, substitute
+from xlfit.core.formula import Name, operands, substitute
 
 # Nearer than this many ranges of x, raw parameters are as easy to find as shifted ones.
 _FAR = 2.0
@@ -37,14 +38,16 @@ def choose_origin(problem: Problem, least: float, most: float) -> float:
     span = most - least
     if len(problem.model.variables) > 1 or not 0 < _FAR * span < max(least, -most):
         return 0.0
-    kernel = problem.kernel
+    kernel, structure = problem.kernel, problem.kernel.structure
+    if _is_located(structure) or (kernel.nonlinear_bounds and not _is_translation(structure)):
+        return 0.0
     # A bound or a start must mean the same about either origin.
     pinned = [(name, end) for name, ends in kernel.ranges.items() for end in ends]
-    pinned += [item for item in problem.starts.items() if item[0] in kernel.structure.nonlinear]
+    pinned += [item for item in problem.starts.items() if item[0] in structure.nonlinear]
     faces = [(), *((pin,) for pin in pinned if math.isfinite(pin[1]))]
-    if not _gains(kernel.structure) or not all(_closed(kernel.structure, f, span) for f in faces):
+    if not all(_closed(structure, face, least, span) for face in faces):
         return 0.0
-    return round(least, 2 - math.floor(math.log10(span))) if least % 1 else least
+    return round_origins(least, most)[0]
 
 
 def shifted(batch: Batch, origin: float) -> Batch:
@@ -63,7 +66,9 @@ def move_back(problem: Problem, batch: Batch, origin: float, minima: Minima) -> 
 
     def usable(point: Array) -> Mask:
         missed = np.abs(kernel.residuals(replace(curves, root=None), point)).max(axis=1)
-        return (missed <= allowed) & ~(np.abs(np.log10(np.abs(point) + (point == 0))) > 300).any(1)
+        decades = np.abs(np.log10(np.abs(point) + (point == 0))).max(axis=1)
+        fine: Mask = (missed <= allowed) & (decades < 300)
+        return fine
 
     drift = origin * _drift(kernel, near, minima.parameters)[0]
     point = minima.parameters - drift * (np.abs(drift) > 1e-6 * np.abs(minima.parameters))
@@ -80,18 +85,12 @@ def move_back(problem: Problem, batch: Batch, origin: float, minima: Minima) -> 
     return raw, usable(point) & (raw.rank >= minima.rank)
 
 
-@lru_cache(maxsize=256)
-def _gains(structure: Structure) -> bool:
-    """False where x only ever appears less a location, as in a peak, so that nothing is far."""
-    expression = structure.expression
-    total = ZERO
-    for name in (*structure.variables, *structure.locations):
-        total = add(total, differentiate(expression, name))
-    values = np.linspace(0.6, 1.4, len(structure.names) + 1)[:, None]
-    from xlfit.core.fitting.nonlinear.structure import value_of
-
-    drift = value_of(total, dict(zip(structure.variables + structure.names, values, strict=True)))
-    return not np.all(np.abs(drift) < 1e-12)
+def _is_located(structure: Structure) -> bool:
+    """Whether x only ever appears plus or minus a parameter, as in a peak: then nothing is far."""
+    x = Name(structure.variables[0])
+    beside = {x, *map(Name, structure.nonlinear)}
+    uses = (node for node in structure.nodes if x in operands(node))
+    return all(is_sum(node) and beside.issuperset(operands(node)) for node in uses)
 
 
 def _is_translation(structure: Structure) -> bool:
@@ -103,22 +102,34 @@ def _is_translation(structure: Structure) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _closed(structure: Structure, pinned: tuple[tuple[str, float], ...], span: float) -> bool:
-    """Tested at random parameters, on made-up data over a range of this length."""
+def _closed(
+    structure: Structure, pinned: tuple[tuple[str, float], ...], least: float, span: float
+) -> bool:
+    """Tested at random parameters on made-up data, both near 0 and where the real data lie.
+
+    Near 0 the test is sharp, but a feature that is fixed among the data may be out of sight.
+    """
     if pinned:
         structure = Structure(substitute(structure.expression, dict(pinned)), structure.variables)
     if not structure.names:
         return False
     kernel = Kernel(structure, {})
-    rows = 4 * len(structure.names) + 16
-    x = np.linspace(0.02, 1, rows)[None] ** 1.3 * span
-    batch = Batch((x,), 1 + x / span, None, np.array([rows]))
+    near = _misses(kernel, 0.0, span)
+    if len(near) and np.quantile(near, 0.85) > 1e-9:
+        return False
+    far = _misses(kernel, least, span)
+    return bool(not len(far) or np.median(far) < 1e-4)
+
+
+def _misses(kernel: Kernel, least: float, span: float) -> Array:
+    rows = 4 * len(kernel.names) + 16
+    steps = np.linspace(0.02, 1, rows)[None] ** 1.3
+    batch = Batch((least + span * steps,), 1 + steps, None, np.array([rows]))
     nonlinear = Sampler(kernel, batch, 0, 4.0).draw(24, {})[0]
     linear = np.tile(np.linspace(1, 2, kernel.linear_count), (len(nonlinear), 1))
     many = batch.take(np.zeros(len(nonlinear), np.intp))
     misses = _drift(kernel, many, np.hstack([linear, nonlinear]))[1]
-    misses = misses[np.isfinite(misses)]
-    return bool(len(misses) and np.quantile(misses, 0.85) < 1e-9)
+    return misses[np.isfinite(misses)]
 
 
 def _drift(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:
@@ -130,4 +141,4 @@ def _drift(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Arra
     for _ in range(2):
         drift = drift + times(factor, times(factor.mT, times(jacobian, rest)))
         rest = slope - times(jacobian.mT, drift)
-    return drift, np.sqrt(squared(rest) / (squared(slope) + 1e-300))
+    return drift, np.sqrt(squared(rest) / squared(slope))

@@ -1,10 +1,10 @@
 """The last digits of a minimum, and the factor of its covariance.
 
-With J the weighted Jacobian of all the parameters and r the residuals, one QR of [J r] and an SVD
-of the small triangle give F with (JF)'(JF) = I. In the coordinates θ + F·z the Gauss-Newton step
-is z = F'J'r, the projected residual, and its length in units of the residual SD is the distance
-to the minimum in standard errors. That length is the test of convergence, since the RSS itself
-stops changing with half of the digits still wrong.
+With J the weighted Jacobian of all the parameters and r the residuals, a QR of [J r] gives F = R⁻¹,
+with (JF)'(JF) = I; an SVD of R stands in where it is singular. In the coordinates θ + F·z the
+Gauss-Newton step is z = F'J'r, the projected residual, and its length in units of the residual SD
+is the distance to the minimum in standard errors. That length is the test of convergence, since the
+RSS itself stops changing with half of the digits still wrong.
 
 Gauss-Newton is only linearly convergent where residuals are large, so BFGS updates in z learn the
 missing curvature. They need no new factorisation; one at the end confirms the answer.
@@ -96,18 +96,31 @@ def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None 
     if fixed is not None:
         held |= fixed
     scale = ~held / np.maximum(norms, np.finfo(float).tiny)
-    left, values, right = np.linalg.svd(columns * scale[:, None])
-    kept = values > _NULL
-    factor = right.mT * (kept / np.maximum(values, _NULL))[:, None] * scale[..., None]
-    factor[norms == 0] = 0
-    null = right.mT * (~kept[:, None] & ~held[..., None])
-    projected = times(left.mT, residual) * kept
+    inverse, null, projected, rank = _invert(columns * scale[:, None], residual)
+    factor = inverse * np.where(norms > 0, scale, 0.0)[..., None]
+    null *= ~held[..., None]
     # An ill-conditioned J turns its own rounding into a share of the residual.
-    rounding += _EPSILON * np.sqrt(rss) / np.where(kept, values, 1.0).min(axis=1)
+    rounding += _EPSILON * np.sqrt(rss * squared(inverse).sum(axis=1))
     allowed = _CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding
     converged = defined & (squared(projected) <= allowed**2)
-    rank = kept.sum(axis=1)
     return Minima(parameters, rss, factor, null, norms, held, projected, rounding, rank, converged)
+
+
+def _invert(triangle: Array, residual: Array) -> tuple[Array, Array, Array, Indices]:
+    """F, the null directions, the projected residual and the rank, for R with unit columns."""
+    count, size = residual.shape
+    singular = ~(np.abs(triangle.diagonal(0, 1, 2)).min(axis=1) > _NULL)
+    inverse = np.linalg.inv(np.where(singular[:, None, None], np.eye(size), triangle))
+    singular |= ~(squared(inverse).sum(axis=1) < _NULL**-2)
+    null, projected, rank = np.zeros(inverse.shape), residual.copy(), np.full(count, size)
+    if singular.any():
+        left, values, right = np.linalg.svd(triangle[singular])
+        kept = values > _NULL
+        inverse[singular] = right.mT * (kept / np.maximum(values, _NULL))[:, None]
+        null[singular] = right.mT * ~kept[:, None]
+        projected[singular] = times(left.mT, residual[singular]) * kept
+        rank[singular] = kept.sum(axis=1)
+    return inverse, null, projected, rank
 
 
 def _tolerance(batch: Batch, rss: Array, rounding: Array) -> Array:
@@ -121,6 +134,10 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     slack = 4 * start.rounding * (np.sqrt(cost) + start.rounding)
     identity = np.eye(point.shape[1])
     inverse, length = identity, np.ones(len(point))
+    if kernel.geometric is not None:
+        # Such a step is no polish: the parameter is running off.
+        leaps = np.abs(start.remaining / point)[:, kernel.linear_count :] > 0.5
+        length[(leaps & kernel.geometric).any(axis=1)] = 0
     for _ in range(_STEPS):
         distance = squared(projected)
         step = times(inverse, projected) * length[:, None]
@@ -155,12 +172,15 @@ def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:
     """R of [J r], square even where there are fewer rows than parameters."""
     count, size = parameters.shape
     parts = [
-        np.linalg.qr(kernel.system(block, parameters).mT, mode="r")
-        for block in batch.blocks(_block_rows(parameters))
+        _qr(kernel.system(block, parameters).mT) for block in batch.blocks(_block_rows(parameters))
     ]
-    triangle = parts[0] if len(parts) == 1 else np.linalg.qr(np.hstack(parts), mode="r")
+    triangle = parts[0] if len(parts) == 1 else _qr(np.hstack(parts))
     missing = size + 1 - triangle.shape[1]
     return np.hstack([triangle, np.zeros((count, missing, size + 1))]) if missing else triangle
+
+
+def _qr(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _gradient(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from xlfit.core.errors import InputError
 from xlfit.core.fitting.constrained import Bounds, parse_constraints
 from xlfit.core.fitting.models import FormulaModel
 from xlfit.core.fitting.named import NAMED_MODELS, Midpoint
-from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.kernel import Kernel, Ranges
 from xlfit.core.fitting.nonlinear.structure import Structure, terms
 from xlfit.core.fitting.result import Settings
 from xlfit.core.formula import Name, shorten, substitute
@@ -29,8 +29,13 @@ class Problem:
     midpoint: Midpoint | None
     starts: Mapping[str, float]
 
-    def all_parameters(self, parameters: Array) -> Array:
-        """In the model's order, for each curve."""
+    @property
+    def log_limits(self) -> frozenset[str]:
+        midpoint = self.midpoint
+        return frozenset([midpoint.name] if midpoint and midpoint.scale == "dose" else [])
+
+    def in_model(self, parameters: Array) -> Array:
+        """For each curve, all of the model's parameters in its order, given the kernel's."""
         values = np.repeat(self.bounds.lower[None], len(parameters), axis=0)
         values[:, self.places] = parameters
         return values
@@ -45,8 +50,9 @@ class Problem:
         )
         return tuple(dict.fromkeys(texts))
 
-    def within(self, ranges: Mapping[str, tuple[float, float]]) -> "Problem":
-        return replace(self, kernel=Kernel(self.kernel.structure, ranges))
+    def within(self, ranges: Ranges) -> "Problem":
+        kernel = Kernel(self.kernel.structure, ranges) if ranges else self.kernel.unbounded
+        return replace(self, kernel=kernel)
 
 
 def pose(model: FormulaModel, settings: Settings) -> Problem:

@@ -46,7 +46,7 @@ def minimise(
     held = None
     if kernel.bounds is not None:
         held = (point <= kernel.bounds[0]) | (point >= kernel.bounds[1])
-    weighted = _reweighted(batch, _residuals(kernel, batch, point))
+    weighted = _reweighted(batch, kernel.misfit(batch, point))
     minima = examine(kernel, weighted, point, held)
     return weighted, replace(minima, converged=proven & np.isfinite(minima.rss))
 
@@ -54,12 +54,14 @@ def minimise(
 def _rough(kernel: Kernel, batch: Batch, locate: Callable[[Batch], Array]) -> Array:
     few = sample(batch, _ROUGH_ROWS)
     best, least = _settle(kernel, few, locate(batch))
-    pilots = [lambda: _residuals(kernel, batch, best)]
-    if len(batch.x) == 1 and batch.rows > 4:
-        pilots.insert(0, lambda: batch.weigh(batch.y - _running_median(batch.y)))
-    for pilot in pilots:
+    for smooth in (True, False) if len(batch.x) == 1 and batch.rows > 4 else (False,):
+        pilot = (
+            batch.weigh(batch.y - _running_median(batch.y))
+            if smooth
+            else kernel.misfit(batch, best)
+        )
         # Squared, the weights all but remove a gross outlier, where Huber's leave it some pull.
-        point, cost = _settle(kernel, few, locate(_reweighted(batch, pilot(), power=2)))
+        point, cost = _settle(kernel, few, locate(_reweighted(batch, pilot, power=2)))
         best, least = np.where((cost < least)[:, None], point, best), np.minimum(cost, least)
     return best
 
@@ -67,7 +69,7 @@ def _rough(kernel: Kernel, batch: Batch, locate: Callable[[Batch], Array]) -> Ar
 def _settle(kernel: Kernel, batch: Batch, point: Array) -> tuple[Array, Array]:
     """A few rounds of reweighting, and Σ|r| after them."""
     for _ in range(_ROUGH_ROUNDS):
-        weighted = _reweighted(batch, _residuals(kernel, batch, point))
+        weighted = _reweighted(batch, kernel.misfit(batch, point))
         point = follow(kernel, weighted, point[:, kernel.linear_count :], steps=8).parameters
     return point, np.fmin(np.abs(kernel.residuals(batch, point)).sum(axis=1), np.inf)
 
@@ -76,10 +78,6 @@ def _running_median(y: Array) -> Array:
     padded = np.pad(y, ((0, 0), (2, 2)), mode="reflect")
     median: Array = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1), axis=2)
     return median
-
-
-def _residuals(kernel: Kernel, batch: Batch, point: Array) -> Array:
-    return np.nan_to_num(kernel.residuals(batch, point), posinf=0, neginf=0)
 
 
 def _reweighted(batch: Batch, residuals: Array, power: int = 1) -> Batch:
@@ -95,7 +93,7 @@ def _least_scale(batch: Batch) -> Array:
 
 
 def _huber(kernel: Kernel, batch: Batch, point: Array, rounds: int) -> tuple[Batch, Minima]:
-    residuals = _residuals(kernel, batch, point)
+    residuals = kernel.misfit(batch, point)
     least = _least_scale(batch)
     scale = np.maximum(robust_scale(residuals), least)
     minima = examine(kernel, batch, point.copy())
@@ -105,7 +103,7 @@ def _huber(kernel: Kernel, batch: Batch, point: Array, rounds: int) -> tuple[Bat
         weighted = part.reweighted(huber_weights(residuals[curves], scale[curves]))
         found = polish(kernel, weighted, minima.parameters[curves])
         minima.put(curves, found)
-        new = _residuals(kernel, part, found.parameters)
+        new = kernel.misfit(part, found.parameters)
         new_scale = np.maximum(robust_scale(new), least[curves])
         change = np.sqrt(squared(new - residuals[curves])) + np.abs(new_scale - scale[curves])[:, 0]
         residuals[curves] = new

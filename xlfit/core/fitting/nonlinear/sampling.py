@@ -37,29 +37,52 @@ _Row = dict[str, Array]
 
 
 class Sampler:
-    """Draws nonlinear parameters. `misfit` is what is left to explain: it places peaks and waves."""
+    """Draws nonlinear parameters. `misfit`, what is left to explain, places peaks and waves."""
 
     def __init__(
         self, kernel: Kernel, batch: Batch, seed: int, cycles: float, misfit: Array | None = None
     ) -> None:
         self._kernel, self._batch, self._structure = kernel, batch, kernel.structure
         self._random = np.random.Generator(np.random.SFC64(seed))
-        self._cycles, self._given_misfit = cycles, misfit
+        self._cycles, self._misfit = cycles, batch.centred if misfit is None else misfit
         counts = batch.counts[:, None]
         self._last = (counts[:1] if all(len(x) == 1 for x in batch.x) else counts) - 1
         self._values: dict[str, Array] = {}
         self._places: dict[str, Array] = {}
-        self._count = 0
+        self._spectra: dict[Expression, Array] = {}
+        self._count, self._decades, self._guessed = 0, 0.0, False
+        self._unit: Array = np.ones((1, 1))
 
     def draw(self, count: int, known: Mapping[str, Array], variant: int = 0) -> Array:
         """Curves (or 1) by samples by parameters. Those `known` keep their values."""
-        self._values, self._places, self._count = dict(known), {}, count
+        self._count, self._unit = count, np.ones((1, 1))
+        # Later rounds reach further for sizes that the formula does not reveal.
+        self._decades = 6.0 if variant % 2 else 1.5
+        samples = self._draw(known, variant)
+        if not self._guessed or not self._kernel.has_offset:
+            return samples
+        # The curve's height is usually a power of what was guessed, so two draws with the same
+        # random numbers tell which unit for the guesses makes it the height of the data.
+        state = self._random.bit_generator.state
+        heights = []
+        for unit in (1.0, np.e):
+            self._random.bit_generator.state, self._unit = state, np.full((1, 1), unit)
+            wide = self._batch.with_sample_axis()
+            heights.append(self._kernel.log_height(wide, self._draw(known, variant)))
+        power = heights[1] - heights[0]
+        wanted = (0.5 * np.log(self._batch.energy)[:, None] - heights[0]) / power
+        self._random.bit_generator.state = state
+        self._unit = np.exp(np.where(np.abs(power) > 0.3, wanted, 0.0))
+        return self._draw(known, variant)
+
+    def _draw(self, known: Mapping[str, Array], variant: int) -> Array:
+        self._values, self._places, self._guessed = dict(known), {}, False
         for site in plan(self._structure, frozenset(known), variant):
             self._visit(site)
         for name in self._structure.nonlinear:
             self._guess(Name(name))
         columns = [self._values[name] for name in self._structure.nonlinear]
-        samples = np.empty((max(map(len, columns), default=1), count, len(columns)))
+        samples = np.empty((max(map(len, columns), default=1), self._count, len(columns)))
         for index, column in enumerate(columns):
             samples[..., index] = column
         return samples
@@ -71,11 +94,7 @@ class Sampler:
             case "location", node:
                 self._locate(node)
             case "balance", node:
-                row = self._row(self._place_for(node))
-                anchor = self._known_terms(node, row)
-                for term, _ in terms(node):
-                    spread = np.where(self._chance(0.15), 3.0, 0.9)
-                    self._aim(term, anchor * self._size(0.0, spread), False, row)
+                self._balance(node)
             case "logarithm" | "tie", node:
                 spread = np.where(self._chance(0.6), 0.02, 1.0)
                 self._aim(node, self._size(0.0, spread), True, self._row(self._focus(node)))
@@ -95,9 +114,7 @@ class Sampler:
         """x − c or x + c: c lies among the data, or just past an end, or is of their size."""
         row = self._row(self._focus(node))
         anchor = self._known_terms(node, row)
-        first, last = (self._known_terms(node, end) for end in self._ends)
-        reach = (last - first) * self._size(-0.5, 0.9)
-        beyond = np.where(self._chance(0.5), last + reach, first - reach)
+        beyond = self._past(*(self._known_terms(node, end) for end in self._ends))
         inside = 0.7 if self._structure.held[node] & self._structure.locations else 0.2
         choice = self._uniform()
         exact = choice < inside + 0.2
@@ -105,6 +122,21 @@ class Sampler:
         target = -np.where(choice < inside, anchor, np.where(exact, beyond, sized))
         for term, sign in terms(node):
             self._aim(term, sign * target, exact, row)
+
+    def _balance(self, node: Expression) -> None:
+        """1 + c*x: the terms are of like size, or else cancel just past an end of the data."""
+        cancel, (first, last) = self._chance(0.12), self._ends
+        row = self._row(self._place_for(node))
+        row = {x: np.where(cancel, self._past(first[x], last[x]), row[x]) for x in row}
+        anchor = self._known_terms(node, row)
+        for term, sign in terms(node):
+            if self._is_open(term):
+                size = self._size(0.0, np.where(self._chance(0.15), 3.0, 0.9))
+                self._aim(term, anchor * np.where(cancel, -sign, size), cancel, row)
+
+    def _past(self, first: Array, last: Array) -> Array:
+        reach = (last - first) * self._size(-0.5, 0.9)
+        return np.where(self._chance(0.5), last + reach, first - reach)
 
     def _stretch(self, argument: Expression, unit: Array | float) -> None:
         """Make each term that holds x be about `unit`, or change by that between two rows."""
@@ -133,7 +165,7 @@ class Sampler:
         for term, _ in terms(argument):
             if term in self._structure.varying and self._is_open(term):
                 rank = np.minimum(self._random.geometric(0.45, self._count), spectrum.PEAKS) - 1
-                peak = self._peaks[:, rank] + 0.3 * (self._uniform() - 0.5)
+                peak = self._peaks(term)[:, rank] + 0.3 * (self._uniform() - 0.5)
                 # A squared wave shows at twice its frequency.
                 peak = peak * np.where(self._chance(0.25), 0.5, 1.0)
                 anywhere = 0.1 * (10 * self._cycles) ** self._uniform()
@@ -180,7 +212,7 @@ class Sampler:
         """The operand of a power or a function, and the value that it needs."""
         match node:
             case Binary(_, base, exponent) if self._is_open(base):
-                self._guess(exponent, 0.4)
+                self._visit(Site("exponent", exponent))
                 size = np.abs(target) ** np.divide(1.0, self._value(exponent, row))
                 parity = exponent.value % 2 if isinstance(exponent, Number) else None
                 if parity == 1:
@@ -199,18 +231,18 @@ class Sampler:
         assert isinstance(node, Unary)
         return node.operand, self._size(-0.3, 0.5), False
 
-    def _guess(self, node: Expression, decades: float = 1.5) -> None:
+    def _guess(self, node: Expression) -> None:
         """For parameters whose size nothing reveals."""
         for name in self._structure.names:
             if name not in self._values and name in self._structure.held[node]:
-                self._settle(name, self._size(0.0, decades), False)
+                size = self._size(0.0, np.where(self._chance(0.5), self._decades, 1.0))
+                self._settle(name, size * np.where(self._chance(0.75), self._unit, 1.0), False)
+                self._guessed |= name not in self._structure.linear
 
     def _settle(self, name: str, value: Array, exact: _Exact) -> None:
         if exact is not True:
             value = np.where(exact, value, np.abs(value) * self._sign(_POSITIVE_SHARE))
-        usable = np.isfinite(value) & (value != 0)
-        if not usable.all():
-            value = np.where(usable, value, self._size(0.0, 1.5))
+        value = np.where(np.isfinite(value) & (value != 0), value, self._size(0.0, 1.5))
         if name in self._kernel.ranges:
             lower, upper = self._kernel.ranges[name]
             value = np.where((lower <= -value) & (value < lower), -value, value)
@@ -263,7 +295,8 @@ class Sampler:
         curves = np.arange(len(total))[:, None]
         ladder = np.nan_to_num(total / total[:, -1:]) + curves
         rows = np.searchsorted(ladder.ravel(), shares + curves) - curves * total.shape[1]
-        return np.clip((rows + self._uniform() - 0.5) / np.maximum(self._last, 1), 0, 1)
+        places: Array = (rows + self._uniform() - 0.5) / np.maximum(self._last, 1)
+        return places.clip(0, 1)
 
     def _row(self, place: Array) -> _Row:
         columns = zip(self._structure.variables, self._batch.x, strict=True)
@@ -281,16 +314,17 @@ class Sampler:
         columns = list(zip(self._structure.variables, self._batch.x, strict=True))
         return {name: x[:, :1] for name, x in columns}, {name: x[:, -1:] for name, x in columns}
 
-    @cached_property
-    def _misfit(self) -> Array:
-        if self._given_misfit is not None:
-            return self._given_misfit
-        y = self._batch.y
-        return self._batch.weigh(y - y.mean(axis=1, keepdims=True))
-
-    @cached_property
-    def _peaks(self) -> Array:
-        return spectrum.strongest_cycles(self._batch, self._misfit, self._cycles)
+    def _peaks(self, term: Expression) -> Array:
+        """The spectrum along what the term is proportional to, such as 1/x, or else along x."""
+        structure = self._structure
+        moving = [part for part in factors(term) if part[0] in structure.varying]
+        if any(structure.held[factor] for factor, _ in moving):
+            moving = [(Name(structure.variables[0]), 1)]
+        axis = product_of(moving)
+        if axis not in self._spectra:
+            along = value_of(axis, dict(zip(structure.variables, self._batch.x, strict=True)))
+            self._spectra[axis] = spectrum.strongest_cycles(along, self._misfit, self._cycles)
+        return self._spectra[axis]
 
     def _uniform(self) -> Array:
         return self._random.random((1, self._count))

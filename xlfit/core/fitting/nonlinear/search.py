@@ -1,29 +1,29 @@
 """Finding the lowest minimum with no starting values.
 
 A round draws many samples, ranks them by their RSS with the linear parameters solved, and descends
-from the best of each of a few independent heats. Heats that end at the same RSS are votes for it.
-A curve is settled by enough votes and residuals that look like noise, which the first and
-cheapest round usually gives. Other curves go on to larger rounds, which also redraw one feature at
-a time of the best fit so far; that is what assembles a sum of many peaks or waves. They stop after
-a number of rounds with no gain that grows with the doubt, so the work is bounded.
+from the best of each of a few independent heats. Heats that end at the same RSS are votes for it. A
+curve is settled by enough votes and residuals that look like noise, which the first and cheapest
+round usually gives. Other curves go on to larger rounds, which also redraw one or two features of
+the best fit so far; that is what assembles a sum of many peaks or waves. They stop after a number
+of rounds with no gain that grows with the doubt, so the work is bounded.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
-from xlfit.core.fitting.nonlinear.descent import Lanes, descend, project
+from xlfit.core.fitting.nonlinear.descent import SAME, Lanes, descend, project
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 from xlfit.core.fitting.nonlinear.sampling import Sampler
+from xlfit.core.fitting.nonlinear.structure import Structure, terms
 
-# Two values of the RSS this close belong to one minimum.
-_SAME = 1e-4
 _STEPS, _LONG_STEPS = 40, 250
 _SCREEN_CELLS = 1 << 16
-_MOST_GROUPS = 10
+_MOST_GROUPS, _MOST_VALLEYS = 10, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,8 @@ class Leaders:
 
     @classmethod
     def of(cls, lanes: Lanes) -> "Leaders":
-        best = np.arange(len(lanes.cost)), lanes.cost.argmin(axis=1)
+        # A lane that has come to rest beats one that is level with it but was stopped.
+        best = np.arange(len(lanes.cost)), (lanes.cost * (1 - 1e-6 * lanes.rested)).argmin(axis=1)
         return cls(lanes.parameters[best], lanes.cost[best], lanes.rested[best])
 
     def challenge(self, curves: Indices, others: "Leaders") -> None:
@@ -52,41 +53,46 @@ def search(kernel: Kernel, batch: Batch, cycles: float) -> Leaders:
     size = len(structure.nonlinear)
     if not size:
         return follow(kernel, batch, np.empty((len(batch), 0)))
-    rugged = bool(structure.waves) or size > 3 or (size > 2 and bool(structure.families))
-    heats = 12 if rugged else 3 if len(batch) > 16 else 2 + 2 * size
-    count = (48 if rugged else 8 + 4 * size) * heats
-    starts = _winners(kernel, batch, Sampler(kernel, batch, 0, cycles).draw(count, {}), heats)
-    lanes = descend(kernel, batch, starts, _STEPS)
-    leaders = Leaders.of(lanes)
-    votes = _votes(lanes.cost, leaders.cost)
-    idle = np.zeros(len(batch), int)
-    curves = np.flatnonzero((leaders.cost > batch.floor) & (rugged | (votes < heats)))
-    for number in range(1, 10 + size):
-        if not len(curves):
-            break
-        part = batch.take(curves)
-        misfit = np.nan_to_num(
-            kernel.residuals(part, leaders.parameters[curves]), posinf=0, neginf=0
-        )
-        patience = _patience(misfit, part, votes[curves] / heats, size, rugged)
-        going = (idle[curves] < patience) & (leaders.cost[curves] > part.floor)
-        if not going.any():
-            break
-        curves, misfit = curves[going], misfit[going]
-        before = leaders.cost[curves]
-        best = leaders.parameters[curves, kernel.linear_count :]
-        lanes, fresh = _round(kernel, batch.take(curves), cycles, number, best, misfit)
-        leaders.challenge(curves, Leaders.of(lanes))
-        gained = leaders.cost[curves] < (1 - 10 * _SAME) * before
-        votes[curves] = votes[curves] * ~gained + _votes(
-            lanes.cost[:, :fresh], leaders.cost[curves]
-        )
-        idle[curves] = (idle[curves] + 1) * ~gained
+    sampler = Sampler(kernel, batch, 0, cycles)
+    if size == 1 and not structure.waves:
+        leaders = Leaders.of(descend(kernel, batch, _valleys(kernel, batch, sampler), _STEPS))
+    else:
+        rugged = bool(structure.waves) or size > 3 or (size > 2 and bool(structure.families))
+        # One curve is bound by the count of numpy calls, so more lanes cost it little.
+        heats = 12 if rugged else 2 * size - 2 if len(batch) > 16 else 2 + 3 * size
+        samples = sampler.draw((48 if rugged else 8 + 4 * size) * heats, {})
+        lanes = descend(kernel, batch, _winners(kernel, batch, samples, heats), _STEPS)
+        leaders = Leaders.of(lanes)
+        support = (_votes(lanes.cost, leaders.cost) - 1) / (heats - 1)
+        _widen(kernel, batch, cycles, leaders, support, rugged)
     curves = np.flatnonzero(~leaders.rested & np.isfinite(leaders.cost))
     if len(curves):
         best = leaders.parameters[curves, kernel.linear_count :]
         leaders.challenge(curves, follow(kernel, batch.take(curves), best))
     return leaders
+
+
+def _widen(
+    kernel: Kernel, batch: Batch, cycles: float, leaders: Leaders, support: Array, rugged: bool
+) -> None:
+    """Improve on the leaders that are in doubt. `support` is their votes, as a share of a round."""
+    size = len(kernel.structure.nonlinear)
+    curves, idle = np.arange(len(batch)), np.zeros(len(batch), int)
+    for number in range(1, 10 + size):
+        part, cost = batch.take(curves), leaders.cost[curves]
+        misfit = kernel.misfit(part, leaders.parameters[curves])
+        patience = _patience(misfit, part, support[curves], size, rugged)
+        going = (idle[curves] < patience) & (cost > part.floor)
+        if not going.any():
+            break
+        curves, misfit, cost = curves[going], misfit[going], cost[going]
+        best = leaders.parameters[curves, kernel.linear_count :]
+        lanes, fresh = _round(kernel, batch.take(curves), cycles, number, best, misfit)
+        leaders.challenge(curves, Leaders.of(lanes))
+        same = leaders.cost[curves] >= (1 - 10 * SAME) * cost
+        votes = _votes(lanes.cost[:, :fresh], leaders.cost[curves])
+        support[curves] = support[curves] * same + votes / fresh
+        idle[curves] = (idle[curves] + 1) * same
 
 
 def search_near(
@@ -116,42 +122,90 @@ def _round(
     names = structure.nonlinear
     heats = 6 if len(names) < 3 or len(names) > 12 else 12
     count = heats * (32 if number % 2 else 8) * min(len(names), 3)
-    samples = Sampler(kernel, batch, 2 * number, cycles).draw(count, {}, variant=number // 2)
+    samples = Sampler(kernel, batch, number, cycles).draw(count, {}, variant=number // 2)
     starts = [_winners(kernel, batch, samples, heats)]
-    groups = [group for group in structure.groups if len(group) < len(names)]
-    if 1 < len(names) < 7:
+    in_pairs = number % 2 == 0 and len(names) > 4 and bool(structure.families)
+    groups = _neighbours(structure, best[0]) if in_pairs else list(structure.groups)
+    if len(names) < 7:
         groups += [frozenset([name]) for name in names if {name} not in groups]
-    sampler = Sampler(kernel, batch, 2 * number + 1, cycles, misfit)
+    groups = [group for group in groups if len(group) < len(names)]
     for turn in range(min(len(groups), _MOST_GROUPS)):
         group = groups[(number * _MOST_GROUPS + turn) % len(groups)]
         known = {name: best[:, [at]] for at, name in enumerate(names) if name not in group}
-        samples = sampler.draw(2 * 8 * len(group) ** 2, known, variant=number // 2)
+        left = _left_without(kernel, batch, best, group) if in_pairs else misfit
+        sampler = Sampler(kernel, batch, 100 * number + turn, cycles, left)
+        samples = sampler.draw(16 * min(len(group), 3) ** 2, known, variant=number // 3)
         starts.append(_winners(kernel, batch, samples, 2))
     starts.append(best[:, None])
     return descend(kernel, batch, np.concatenate(starts, axis=1), _STEPS), heats
 
 
+def _neighbours(structure: Structure, nonlinear: Array) -> list[frozenset[str]]:
+    """Pairs of like terms side by side, whose tangles no change to just one of them undoes."""
+    values = dict(zip(structure.nonlinear, nonlinear, strict=True))
+    pairs = []
+    for family in structure.families:
+        column = next((at for at, name in enumerate(family[0]) if name in structure.locations), 0)
+        ordered = sorted(family, key=lambda member: values[member[column]])
+        pairs += [frozenset(first + second) for first, second in pairwise(ordered)]
+    return pairs
+
+
+def _left_without(kernel: Kernel, batch: Batch, nonlinear: Array, group: frozenset[str]) -> Array:
+    """The residuals once the terms that hold these parameters are taken out."""
+    linear = project(kernel, batch, nonlinear).linear
+    for term, _ in terms(kernel.structure.expression):
+        if (held := kernel.structure.held[term]) & group:
+            linear[:, [name in held for name in kernel.structure.linear]] = 0
+    return kernel.misfit(batch, np.hstack([linear, nonlinear]))
+
+
 def _winners(kernel: Kernel, batch: Batch, samples: Array, heats: int) -> Array:
     """For each curve, the best sample of each heat."""
     count = samples.shape[1]
+    cost = _screen(kernel, batch, samples).reshape(len(batch), heats, -1)
+    return _pick(samples, cost.argmin(axis=2) + np.arange(0, count, count // heats))
+
+
+def _valleys(kernel: Kernel, batch: Batch, sampler: Sampler) -> Array:
+    """With one nonlinear parameter, a scan along it shows every valley; these are the lowest."""
+    samples = np.sort(sampler.draw(64 if len(batch) > 16 else 192, {}), axis=1)
+    cost = _screen(kernel, batch, samples)
+    slopes = np.ones(cost.shape, bool)
+    slopes[:, 1:] = cost[:, 1:] < cost[:, :-1]
+    slopes[:, :-1] &= cost[:, :-1] <= cost[:, 1:]
+    lowest = np.argsort(np.where(slopes, cost, np.inf), axis=1, kind="stable")
+    width = min(max(slopes.sum(axis=1).max(), 1), _MOST_VALLEYS)
+    return _pick(samples, lowest[:, :width])
+
+
+def _screen(kernel: Kernel, batch: Batch, samples: Array) -> Array:
+    """The RSS of each curve at each sample."""
     wide = batch.with_sample_axis()
     width = max(1, _SCREEN_CELLS // (len(batch) * batch.rows))
-    cost = np.empty((len(batch), count))
-    for first in range(0, count, width):
+    cost = np.empty((len(batch), samples.shape[1]))
+    for first in range(0, samples.shape[1], width):
         part = slice(first, first + width)
         cost[:, part] = project(kernel, wide, samples[:, part], careful=False).cost
-    best = cost.reshape(len(batch), heats, -1).argmin(axis=2) + np.arange(0, count, count // heats)
-    return samples[np.arange(len(samples))[:, None], best]
+    return cost
 
 
-def _votes(cost: Array, least: Array) -> Indices:
-    votes: Indices = (cost < (1 + _SAME) * least[:, None]).sum(axis=1)
+def _pick(samples: Array, chosen: Indices) -> Array:
+    picked: Array = samples[np.arange(len(samples))[:, None], chosen]
+    return picked
+
+
+def _votes(cost: Array, least: Array) -> Array:
+    votes: Array = (cost < (1 + SAME) * least[:, None]).sum(axis=1, dtype=float)
     return votes
 
 
 def _patience(misfit: Array, batch: Batch, support: Array, size: int, rugged: bool) -> Indices:
-    """How many rounds with no gain settle each curve, given its votes as a share of a round's."""
-    correlation = np.vecdot(misfit[:, 1:], misfit[:, :-1]) / squared(misfit)
-    patterned = ~(correlation < 1.5 / np.sqrt(batch.counts))
-    doubt = (support < 0.45).astype(np.intp) + (support < 0.15) + rugged
-    return doubt + patterned * np.where(support < 1, 1 + rugged * (1 + size // 6), 0)
+    """How many rounds with no gain settle each curve."""
+    rss = squared(misfit)
+    patterned = ~(np.vecdot(misfit[:, 1:], misfit[:, :-1]) < 1.5 * rss / np.sqrt(batch.counts))
+    poor = rss > 0.01 * batch.variation
+    doubt = (support < 0.4).astype(np.intp) + (support < 0.05) + rugged + 2 * (size > 6)
+    disputed = 1 + rugged * (1 + size // 6) + poor * (2 + 3 * rugged)
+    patience: Indices = doubt + patterned * np.where(support < 0.4, disputed, poor)
+    return patience

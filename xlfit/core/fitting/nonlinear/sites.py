@@ -28,7 +28,7 @@ class Site(NamedTuple):
 def plan(structure: Structure, known: frozenset[str], variant: int) -> tuple[Site, ...]:
     """Sites that settle every nonlinear parameter. Variant 0 takes the most telling ones first."""
     shuffle = Random(variant)
-    order = []
+    order: list[Site] = []
     while wanted := set(structure.nonlinear) - known:
         offers = []
         for site, parts in _sites(structure, known):

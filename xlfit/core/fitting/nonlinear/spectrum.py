@@ -20,14 +20,13 @@ def most_cycles(batch: Batch) -> float:
     return float(min(0.5 / np.median(gaps), 16 * batch.rows, _MOST_CYCLES))
 
 
-def strongest_cycles(batch: Batch, signal: Array, limit: float) -> Array:
+def strongest_cycles(x: Array, signal: Array, limit: float) -> Array:
     """The highest peaks of each curve's periodogram, best first, as cycles over its range of x.
 
     Points go to the nearest of eight cells a cycle, so that one FFT serves any spacing.
     """
-    x = batch.x[0]
     cells = 1 << int(np.ceil(np.log2(max(8 * limit, 32))))
-    places = np.nan_to_num((x - x[:, :1]) / (x[:, -1:] - x[:, :1])) * cells
+    places = np.nan_to_num((x - x.min(axis=1)[:, None]) / np.ptp(x, axis=1)[:, None]) * cells
     grid = np.zeros((len(signal), cells + 1))
     np.add.at(grid, (np.arange(len(signal))[:, None], np.rint(places).astype(np.intp)), signal)
     bins = max(int(_PADDING * limit) + 2, PEAKS + 2)

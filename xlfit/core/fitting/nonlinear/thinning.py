@@ -19,7 +19,7 @@ def search_thinned(kernel: Kernel, batch: Batch, search: Callable[[Batch], Leade
     if batch.rows <= 2 * rows:
         return search(batch)
     leaders = _search_sample(kernel, batch, search, rows, None)
-    misfit = np.nan_to_num(kernel.residuals(batch, leaders.parameters), posinf=0, neginf=0)
+    misfit = kernel.misfit(batch, leaders.parameters)
     interest = _pattern(misfit)
     if interest is not None:
         others = _search_sample(kernel, batch, search, 3 * rows, interest)

@@ -11,7 +11,7 @@ There are four ways to fail, and none depends on units:
 """
 
 from collections.abc import Iterable
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,8 +28,18 @@ from xlfit.core.formula import ZERO, Expression, Unary, add, negate, shorten
 
 VAGUE = 20.0
 _NULL_SHARE = 1e-5
-# A term that explains this much is taken as real, even with too few rows for an F test to show it.
-_PLAIN_SHARE = 0.95
+_CANCELLING = 1e4
+# A shape is real if an F test shows it at this level, or if it explains this share, since with few
+# rows no test can. Most wells of a screening plate are inactive, so doses face a higher bar.
+_SIGNAL, _SCREENING = (0.05, 0.8), (0.02, 0.85)
+
+_FLAT = "y shows no more of this shape than noise would, so use a simpler model or more data"
+_RUNS_OFF = (
+    "the fit is as good with very different values, "
+    "so fix a parameter, use a simpler model or widen the range of x"
+)
+_INSEPARABLE = "the fit sees them only in combination, so fix one with a constraint or remove it"
+_IDLE = "it has no effect on the fit, so fix it with a constraint or remove it"
 
 Verdict = dict[str, str] | NoAnswerError
 """The reason for each undetermined parameter, or why there is no fit at all."""
@@ -39,8 +49,10 @@ def judge(kernel: Kernel, batch: Batch, minima: Minima, midpoint: Midpoint | Non
     case = _Case(kernel, batch, minima)
     if midpoint is not None and midpoint.name not in kernel.names:
         midpoint = None
-    flat = case.flat(0.01 if midpoint and midpoint.scale != "x" else 0.05)
-    doubtful = flat | ~minima.converged | (case.inseparable | case.vague).any(axis=1)
+    flat = case.flat(*(_SCREENING if midpoint and midpoint.scale != "x" else _SIGNAL))
+    doubtful = (
+        flat | case.unsquarable | ~minima.converged | (case.inseparable | case.vague).any(axis=1)
+    )
     if midpoint is not None:
         doubtful |= case.outside(midpoint)
     verdicts: list[Verdict] = [{} for _ in range(len(batch))]
@@ -52,7 +64,8 @@ def judge(kernel: Kernel, batch: Batch, minima: Minima, midpoint: Midpoint | Non
 def residual_sd(batch: Batch, minima: Minima) -> Array:
     """Not below the level at which a search can tell fits apart."""
     freedom = np.maximum(batch.counts - minima.rank, 1)
-    return np.sqrt(np.maximum(minima.rss / freedom, 100 * batch.floor))
+    sd: Array = np.sqrt(np.maximum(minima.rss / freedom, 100 * batch.floor))
+    return sd
 
 
 class _Case:
@@ -61,6 +74,7 @@ class _Case:
         self.freedom = batch.counts - minima.rank
         self.errors = residual_sd(batch, minima)[:, None] * np.hypot.reduce(minima.factor, axis=2)
         self.inseparable = squared(minima.null) > _NULL_SHARE**2
+        self.unsquarable = ~(np.abs(np.log10(batch.energy)) < 270) & batch.y.any(axis=1)
         self.sizes = np.abs(minima.parameters)
         self.vague = self.errors > VAGUE * self.sizes
         if self.vague.any() or not minima.converged.all():
@@ -78,7 +92,7 @@ class _Case:
         sound = minima.converged & ~(self.vague | self.inseparable)[:, first:].any(axis=1)
         self.vague[:, :first] &= cancelling[:, :first] | ~sound[:, None]
 
-    def flat(self, level: float) -> Mask:
+    def flat(self, level: float, share: float) -> Mask:
         rss, structure = self.minima.rss, self.kernel.structure
         baseline = _baseline(structure)
         if baseline is None:
@@ -87,15 +101,15 @@ class _Case:
         if baseline.structure.expression is not ZERO:
             plain = project(baseline, self.batch, np.empty((1, 0))).cost
         flat: Mask = plain <= 100 * self.batch.floor
-        weak = (rss > (1 - _PLAIN_SHARE) * plain) & (self.freedom > 0)
+        weak = (rss > (1 - share) * plain) & (self.freedom > 0)
         if weak.any():
             from scipy.special import betainc
 
             extra = np.maximum(self.minima.rank - len(baseline.names), 1)
             chance = betainc(self.freedom / 2, extra / 2, np.minimum(rss / plain, 1))
             # A wave or a peak is the best of many tries, one for every few rows.
-            searched = structure.waves or structure.locations
-            tries = np.maximum(self.batch.counts / 8, 1) if searched else 1
+            density = 0.4 if structure.waves else 0.15 if structure.locations else 0.0
+            tries = np.maximum(density * self.batch.counts, 1)
             flat |= weak & (chance * tries > level)
         return flat
 
@@ -106,35 +120,39 @@ class _Case:
 
     def verdict(self, curve: int, flat: bool, midpoint: Midpoint | None) -> Verdict:
         minima, names = self.minima, self.kernel.names
+        if self.unsquarable[curve]:
+            return NoAnswerError("The values of y are too large or small to square: rescale them.")
         if not np.isfinite(minima.rss[curve]):
             return NoAnswerError(
                 "The model is undefined or overflows at some x for every set of parameters tried: "
-                "check for a zero or negative x under a logarithm, a power or a division."
+                "check for a zero or negative x under a logarithm, a power or a division, "
+                "or give an origin."
             )
         inseparable, vague = self.inseparable[curve], self.vague[curve]
+        if (points := self._distinct_points(curve)) < len(names) and inseparable.any():
+            return self._because(
+                names,
+                f"{len(names)} parameters need as many different x, not {points}, "
+                "so add data or fix some",
+            )
         settled = minima.converged[curve] or self._at_kink(curve)
         if not settled:
-            if self._overflowing(curve) or not (flat or (inseparable | vague).any()):
-                beyond = self._beyond(curve, midpoint, False) if midpoint else {}
-                if not beyond:
-                    return self._unconverged(curve)
-            vague = vague | (np.abs(minima.remaining[curve]) > 0.05 * self.sizes[curve])
-        reasons: dict[str, str] = {}
+            running = np.abs(minima.remaining[curve]) > 0.05 * self.sizes[curve]
+            if self._overflowing(curve):
+                return NoAnswerError(
+                    "The best parameters are too large or small for a number to hold: "
+                    "give an origin near the data, or rescale x."
+                )
+            if not (flat or inseparable.any() or vague.any() or self._at_limit(curve, running)):
+                return self._unconverged(curve)
+            vague = vague | running
         if flat:
             shaped = self.kernel.structure.held[_split(self.kernel.structure)[1]]
-            reasons |= self._because(
-                (name in shaped for name in names),
-                "y shows no more of this shape than noise would, so use a simpler model or more data",
-            )
+            reasons = self._because((name in shaped for name in names), _FLAT)
+        elif vague.any() or not settled:
+            reasons = self._because(vague | inseparable, _RUNS_OFF)
         else:
-            runs_off = vague.any() or not settled
-            reasons |= self._because(
-                vague | inseparable,
-                "the fit is as good when moved without limit, so "
-                "fix a parameter, use a simpler model or widen the range of x"
-                if runs_off
-                else self._why_inseparable(curve),
-            )
+            reasons = self._because(inseparable, _INSEPARABLE if inseparable.sum() > 1 else _IDLE)
         if midpoint is not None:
             reasons = self._with_midpoint(curve, midpoint, reasons, flat)
         return reasons
@@ -142,14 +160,15 @@ class _Case:
     def _with_midpoint(
         self, curve: int, midpoint: Midpoint, reasons: dict[str, str], flat: bool
     ) -> dict[str, str]:
+        if beyond := self._beyond(curve, midpoint, midpoint.name in reasons and not flat):
+            return dict.fromkeys(reasons | beyond, beyond[midpoint.name])
         if flat and midpoint.scale != "x":
             reason = (
                 f"The response is flat to within its noise, so any {midpoint.name} lies beyond the "
                 "doses: test a wider range."
             )
             return dict.fromkeys(reasons, reason)
-        beyond = self._beyond(curve, midpoint, midpoint.name in reasons)
-        return dict.fromkeys(reasons | beyond, beyond[midpoint.name]) if beyond else reasons
+        return reasons
 
     def _beyond(self, curve: int, midpoint: Midpoint, undetermined: bool) -> dict[str, str]:
         names = self.kernel.names
@@ -170,8 +189,10 @@ class _Case:
             allowed = {"dose": np.log(3) * abs(value), "log dose": np.log10(3)}
             if reach < allowed.get(midpoint.scale, np.abs(value - x).max()):
                 return {}
-        plateaus = [name for name in midpoint.plateaus if name in names]
-        far = sorted(plateaus, key=lambda name: self.errors[curve, names.index(name)])[-1:]
+        y = self.batch.y[curve]
+        distance = np.abs(self.minima.parameters[curve] - (y.max() + y.min()) / 2)
+        unseen = distance + self.errors[curve] > 0.75 * np.ptp(y)
+        far = [name for name in midpoint.plateaus if name in names and unseen[names.index(name)]]
         where = "the range of x" if midpoint.scale == "x" else "the doses"
         reason = (
             f"{midpoint.name} lies beyond {where}, where the data cannot determine it: "
@@ -182,16 +203,9 @@ class _Case:
     def _midpoint(self, midpoint: Midpoint) -> Array:
         return self.minima.parameters[:, self.kernel.names.index(midpoint.name)]
 
-    def _why_inseparable(self, curve: int) -> str:
+    def _distinct_points(self, curve: int) -> int:
         x = np.array([column[min(curve, len(column) - 1)] for column in self.batch.x])
-        points, needed = np.unique(x, axis=1).shape[1], len(self.kernel.names)
-        if points < needed:
-            return f"{needed} parameters need {needed} different x, not {points}, so add data or fix some"
-        if self.inseparable[curve].sum() == 1:
-            return "it has no effect on the fit, so fix it with a constraint or remove it"
-        return (
-            "only a combination of them affects the fit, so fix one with a constraint or remove it"
-        )
+        return 1 + int(np.diff(x).any(axis=0).sum())
 
     def _at_kink(self, curve: int) -> bool:
         """A corner of ABS that rests on a data point is a minimum with no zero gradient."""
@@ -200,10 +214,19 @@ class _Case:
             return False
         return bool(squared(minima.projected[curve]) * self.freedom[curve] < 4 * minima.rss[curve])
 
+    def _at_limit(self, curve: int, running: Mask) -> bool:
+        """Whether the curve has settled although its parameters run on, which cancel as they go."""
+        scaled = self.minima.factor[curve] * self.minima.norms[curve, :, None]
+        return bool(running.any() and np.abs(scaled).max() > _CANCELLING)
+
     def _overflowing(self, curve: int) -> bool:
         minima = self.minima
         extreme = np.abs(np.log10(minima.norms[curve, : self.kernel.linear_count])) > 250
-        return bool(extreme.any() and squared(minima.projected[curve]) > 0.5 * minima.rss[curve])
+        gain = squared(minima.projected[curve])
+        return bool(
+            extreme.any()
+            and gain > max(0.5 * minima.rss[curve], 1e-4 * self.batch.variation[curve])
+        )
 
     def _unconverged(self, curve: int) -> NoAnswerError:
         moving = np.abs(self.minima.remaining[curve]) / self.sizes[curve]
@@ -225,12 +248,11 @@ class _Case:
 @lru_cache(maxsize=256)
 def _split(structure: Structure) -> tuple[Expression, Expression]:
     """The terms with no nonlinear parameter, and the others."""
-    sides: tuple[list[Expression], list[Expression]] = [], []
+    sides: list[Expression] = [ZERO, ZERO]
     for term, sign in terms(structure.expression):
         shaped = not structure.held[term].issubset(structure.linear)
-        sides[shaped].append(term if sign > 0 else negate(term))
-    plain, shaped_terms = (reduce(add, side, ZERO) for side in sides)
-    return plain, shaped_terms
+        sides[shaped] = add(sides[shaped], term if sign > 0 else negate(term))
+    return sides[0], sides[1]
 
 
 @lru_cache(maxsize=256)

@@ -14,7 +14,7 @@ import numpy as np
 from xlfit.core.arrays import Array
 from xlfit.core.fitting.nonlinear.batch import Batch
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, value_of
-from xlfit.core.formula import Expression, Name, differentiate
+from xlfit.core.formula import Binary, Expression, Name, differentiate, names, walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class Wave:
     phase: str | None
     """A parameter that only shifts the argument, by `phase_rate` for each unit."""
     phase_rate: Expression | None
+    epoch: bool
+    """The phase is an x, as t in SIN(w*(x − t)), so it belongs near the data and not near 0."""
 
     def equivalents(
         self, structure: Structure, batch: Batch, nonlinear: Array, step: Array | None
@@ -44,29 +46,35 @@ class Wave:
         if self.frequency is not None:
             ratio = slope / signed if self.inverse else signed / slope
             candidates[..., structure.nonlinear.index(self.frequency)] *= ratio
-        return self._turned(
-            structure, candidates, angles - _value(self.argument, structure, candidates, x)
-        )
+        turn = angles - _value(self.argument, structure, candidates, x)
+        return self._turned(structure, batch, candidates, turn)
 
-    def half_turn(self, structure: Structure, nonlinear: Array) -> Array:
-        return self._turned(structure, nonlinear[:, None].copy(), np.pi)[:, 0]
+    def half_turn(self, structure: Structure, batch: Batch, nonlinear: Array) -> Array:
+        return self._turned(structure, batch, nonlinear[:, None].copy(), np.pi)[:, 0]
 
-    def preference(self, structure: Structure, nonlinear: Array, candidates: Array) -> Array:
-        """Negative for a lower frequency and, failing that, for a phase nearer to 0."""
+    def preference(
+        self, structure: Structure, batch: Batch, nonlinear: Array, candidates: Array
+    ) -> Array:
+        """Negative for a lower frequency and, failing that, for a phase nearer to its home."""
         both = np.concatenate([nonlinear[:, None], candidates], axis=1)
         slope = np.abs(_value(self.slope, structure, both))
         score = 0.5 * slope / slope[:, :1]
         if self.phase is not None and self.phase_rate is not None:
-            phase = both[..., structure.nonlinear.index(self.phase)]
+            phase = both[..., structure.nonlinear.index(self.phase)] - self._home(batch)
             score += 1e-7 * np.arctan(np.abs(phase * _value(self.phase_rate, structure, both)))
         return np.nan_to_num(score[:, 1:] - score[:, :1]) + 1e-13
 
-    def _turned(self, structure: Structure, candidates: Array, angle: Array | float) -> Array:
+    def _home(self, batch: Batch) -> Array | float:
+        return batch.x[0][:, :1] if self.epoch else 0.0
+
+    def _turned(
+        self, structure: Structure, batch: Batch, candidates: Array, angle: Array | float
+    ) -> Array:
         if self.phase is not None and self.phase_rate is not None:
             at = structure.nonlinear.index(self.phase)
             rate = _value(self.phase_rate, structure, candidates)
-            shifted = candidates[..., at] * np.abs(rate) + angle * np.sign(rate)
-            candidates[..., at] = _centred(shifted, 2 * np.pi) / np.abs(rate)
+            away = candidates[..., at] - self._home(batch) + angle / rate
+            candidates[..., at] = self._home(batch) + _centred(away, 2 * np.pi / np.abs(rate))
         return candidates
 
 
@@ -78,20 +86,21 @@ def waves_of(structure: Structure) -> tuple[Wave, ...]:
     found = []
     for argument in structure.waves:
         slope = differentiate(argument, structure.variables[0])
-        inner = Structure(slope, structure.variables)
         own = [name for name in structure.nonlinear if name in structure.held[argument]]
         frequency, inverse = None, False
-        if slope not in inner.varying:
+        if structure.variables[0] not in names(slope):
             for factor, power in factors(slope):
                 if isinstance(factor, Name) and abs(power) == 1:
                     frequency, inverse = factor.name, power < 0
         phase, phase_rate = None, None
         for name in own:
             rate = differentiate(argument, name)
-            if name not in inner.names and name not in Structure(rate, structure.variables).names:
+            if name not in names(slope, rate):
                 phase, phase_rate = name, rate
         if frequency is not None or phase is not None:
-            found.append(Wave(argument, slope, frequency, inverse, phase, phase_rate))
+            lag = Binary("-", Name(structure.variables[0]), Name(phase or ""))
+            epoch = lag is not argument and lag in walk(argument)
+            found.append(Wave(argument, slope, frequency, inverse, phase, phase_rate, epoch))
     return tuple(found)
 
 
