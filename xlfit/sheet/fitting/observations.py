@@ -77,6 +77,11 @@ def read_curves(
     count = ranges.ys.width
     limits.CURVES.check(count)
     own_x = single_x and ranges.xs.width == count
+    plain = [None] * count if own_x else ranges.plain_columns()
+
+    def x_columns(column: int) -> range:
+        return range(column, column + 1) if own_x else range(ranges.xs.width)
+
     groups: dict[str | int, list[int]] = {}
     for column in range(count):
         groups.setdefault(ranges.y_labels[column] or column, []).append(column)
@@ -85,10 +90,7 @@ def read_curves(
         label = key if isinstance(key, str) else f"y{key + 1}"
         filled = [c for c in columns if len(columns) > 1 and ranges.has_data(c)] or columns[:1]
         try:
-            parts = [
-                ranges.sample(c, range(c, c + 1) if own_x else range(ranges.xs.width)).data
-                for c in filled
-            ]
+            parts = [plain[c] or ranges.sample(c, x_columns(c)).data for c in filled]
             curves.append((label, _pool(parts)))
         except XlfitError as error:
             curves.append((label, error))
@@ -134,6 +136,19 @@ class _Ranges:
     def has_data(self, column: int) -> bool:
         blank = np.isnan(self.ys.numbers[self.start :, column]).all()
         return not blank or column in self.ys.faults(self.start)
+
+    def plain_columns(self) -> list[Observations | None]:
+        """The data of each column that needs only its gaps dropped, for a plate at one go."""
+        columns: list[Observations | None] = [None] * self.ys.width
+        if self.weights is not None or self.rule or self.xs.faults(self.start):
+            return columns
+        x, ys = self.xs.numbers[self.start :], self.ys.numbers[self.start :].T.copy()
+        usable, faults = ~(np.isnan(ys) | np.isnan(x).any(axis=1)), self.ys.faults(self.start)
+        for column, count in enumerate(usable.sum(axis=1).tolist()):
+            if count and column not in faults:
+                rows = slice(None) if count == len(x) else usable[column]
+                columns[column] = Observations(x[rows], ys[column][rows])
+        return columns
 
     def sample(self, column: int, x_columns: range) -> Sample:
         parts = [(self.ys, range(column, column + 1)), (self.xs, x_columns)]
