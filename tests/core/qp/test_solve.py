@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from scipy.optimize import linprog
 
 import xlfit
 from tests.core.qp import problems
@@ -247,3 +248,19 @@ def test_the_result_is_frozen():
     for array in (result.x, result.upper.multiplier):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 0
+
+
+@pytest.mark.parametrize("penalty", [1e9, 1e12, 1e15, 1e30])
+def test_a_huge_penalty_does_not_hide_the_other_costs(penalty):
+    """Transport with forbidden routes and unmet demand, against a penalty just large enough."""
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        k = int(rng.integers(2, 7))
+        sent, received = np.kron(np.eye(k), np.ones(k)), np.kron(np.ones(k), np.eye(k))
+        a = np.block([[sent, np.zeros((k, k))], [-received, -np.eye(k)]])
+        b = np.append(rng.integers(1, 9, k), -rng.integers(1, 9, k))
+        penalised = np.append(rng.random(k * k) < 0.3, np.ones(k, bool))
+        costs = rng.uniform(1, 2, len(penalised)).round(3) * ~penalised
+        x = xlfit.solve_qp(None, costs + penalty * penalised, a, b, lower=0).x
+        best = linprog(costs + 1e3 * penalised, a, b).fun
+        assert (costs + 1e3 * penalised) @ x == pytest.approx(best, abs=1e-8)

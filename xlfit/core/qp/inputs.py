@@ -9,8 +9,8 @@ from xlfit.core.errors import InputError
 from xlfit.core.qp.failures import Constraint, InfeasibleError
 from xlfit.core.qp.problem import Problem
 
-# Single precision, or a last printed digit, is rounding. A typing mistake is far larger.
-_ASYMMETRY = 1e-6
+# A last bit of single precision is rounding. A typing mistake is far larger.
+_ASYMMETRY = 2e-7
 # What Solver's users write for no bound.
 _NO_BOUND = 1e30
 

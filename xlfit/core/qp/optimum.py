@@ -9,13 +9,13 @@ import numpy as np
 
 from xlfit.core.arrays import Array
 from xlfit.core.errors import NoAnswerError
-from xlfit.core.qp import convexity, scaling, search
+from xlfit.core.qp import convexity, extremes, scaling, search
 from xlfit.core.qp.basis import Basis, DefiniteBasis, SingularBasisError, nonsingular_part
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.failures import Constraint, InfeasibleError, UnboundedError
 from xlfit.core.qp.pivoting import Budget, Ray, Solution, exchange, follow
 from xlfit.core.qp.polish import polish_quickly, salvage
-from xlfit.core.qp.problem import MARGIN, NOISE, Problem
+from xlfit.core.qp.problem import MARGIN, NOISE, TOLERANCE, Problem
 from xlfit.core.qp.scaling import Scaled
 from xlfit.core.qp.search import Guess
 
@@ -32,12 +32,34 @@ class Optimum(NamedTuple):
     scaled: Scaled
     solution: Solution
 
+    @property
+    def multipliers(self) -> Array:
+        return (self.solution.point * self.scaled.units)[len(self.x) :]
 
-def find_optimum(problem: Problem, shape: Shape) -> Optimum:
+
+def find_optimum(problem: Problem, shape: Shape, tiers: int = 4) -> Optimum:
     """A checked minimum, or the error that says why there is none."""
     optimum = _forgiving_residue(problem, shape)
-    if problem.dwarfs_limits(optimum.x) and problem.without_residue().dwarfs_limits(optimum.x):
+    if extremes.dwarfs_limits(problem, optimum.x):
         nearest_feasible(problem)
+    if tiers and len(problem.rows) and np.count_nonzero(problem.linear):
+        return _beneath_penalties(problem, shape, optimum, tiers)
+    return optimum
+
+
+def _beneath_penalties(problem: Problem, shape: Shape, optimum: Optimum, tiers: int) -> Optimum:
+    x, scaled, _ = optimum
+    milder = extremes.with_milder_penalties(problem, optimum.multipliers)
+    if milder is None:
+        return optimum
+    with suppress(NoAnswerError):
+        other = find_optimum(milder, shape, tiers - 1)
+        gradient = problem.linear + problem.quadratic @ (x + other.x) / 2
+        if gradient @ (other.x - x) <= 1e-15 * np.abs(gradient) @ np.abs(x):
+            for multipliers in (other.multipliers, optimum.multipliers):
+                point = np.concatenate((other.x, multipliers)) / scaled.units
+                if scaled.problem.errors(point).max() <= TOLERANCE:
+                    return Optimum(other.x, scaled, Solution(point, None))
     return optimum
 
 
@@ -72,7 +94,7 @@ def _forgiving_residue(problem: Problem, shape: Shape) -> Optimum:
     try:
         return _first_proved(problem, shape)
     except NoAnswerError:
-        cleaned = problem.without_residue()
+        cleaned = extremes.without_residue(problem)
         if cleaned is problem:
             raise
     return _first_proved(cleaned, shape)

@@ -140,53 +140,46 @@ class _Path:
 
     def _move(self, dw: Array, ds: Array, step: float, blocker: int) -> None:
         """Step along, and land the blocker exactly on its limit."""
-        problem = self.problem
-        self.w = problem.clip(self.w + step * dw)
-        if dw[blocker]:
-            self.w[blocker] = (problem.upper if dw[blocker] > 0 else problem.lower)[blocker]
-        elif self.basis.inside[blocker]:
-            nearer = (
-                self.w[blocker] - problem.lower[blocker] < problem.upper[blocker] - self.w[blocker]
-            )
-            self.w[blocker] = (problem.lower if nearer else problem.upper)[blocker]
+        lower, upper = self.problem.lower, self.problem.upper
+        self.w = w = self.problem.clip(self.w + step * dw)
+        if dw[blocker] or self.basis.inside[blocker]:
+            is_low = w[blocker] - lower[blocker] < upper[blocker] - w[blocker]
+            w[blocker] = lower[blocker] if is_low else upper[blocker]
         s = self.s + step * ds
         s[blocker] = 0.0
-        self.s = np.where(self.w == problem.lower, s.clip(0.0), 0.0)
-        self.s += np.where(self.w == problem.upper, s.clip(None, 0.0), 0.0)
+        self.s = s.clip(0.0) * (w == lower) + s.clip(None, 0.0) * (w == upper)
 
     def _pivot(self, index: int, side: float) -> Ray | None:
-        """Let the partner of the quantity that met its limit (upper if `side` > 0) move."""
+        """Let the partner of the quantity that met its limit (the upper, if `side` > 0) move."""
         problem, basis = self.problem, self.basis
-        leaving = basis.inside[index]
         unit, zero = np.zeros((2, len(self.w)))
         unit[index] = -side
-        held, offset = (zero, -problem.signed(unit)) if leaving else (unit, zero)
+        held, offset = (zero, -problem.signed(unit)) if basis.inside[index] else (unit, zero)
         dw = basis.complete(problem, held, offset)
         ds, errors = self._residuals(dw, offset, NOISE)
         rates = np.where(basis.inside, dw, ds)
-        ds = np.where(basis.inside, 0.0 if not leaving else unit, ds)
-        inside = basis.inside.copy()
-        inside[index] = not leaving
-        pivot_is_real = self._are_real(np.array([index]), rates, errors)[0]
-        if rates[index] * side > 0 or not pivot_is_real:
-            low, high = self._limits()
-            rates[index] = 0.0
-            now = np.where(basis.inside, self.w, self.s)
-            blocker, step = self._first(
-                (np.where(rates > 0, high, low) - now) / rates, rates, errors
-            )
-            if leaving:
-                dw[index] = 0.0
-            else:
-                across = abs((problem.lower if side > 0 else problem.upper)[index] - self.w[index])
-                if across <= step and across < np.inf:
-                    self._move(dw, ds, across, index)
-                    return None
-            if blocker is None:
-                faint = np.where(np.abs(dw) > NOISE * np.abs(dw).max(), dw, 0.0)
-                dw[basis.members[~self._are_real(basis.members, dw, errors)]] = 0.0
-                return Ray((dw, faint))
+        if rates[index] * side < 0 and self._are_real(np.array([index]), rates, errors)[0]:
+            self._change_sides(index)
+            return None
+
+        rates[index] = 0.0
+        dw, ds = np.where(basis.inside, rates, held), np.where(basis.inside, unit, rates)
+        low, high = self._limits()
+        room = np.where(rates > 0, high, low) - np.where(basis.inside, self.w, self.s)
+        blocker, step = self._first(room / rates, rates, errors)
+        across = abs((problem.lower if side > 0 else problem.upper)[index] - self.w[index])
+        if not basis.inside[index] and across < step:
+            self._move(dw, ds, across, index)
+        elif blocker is not None:
             self._move(dw, ds, step, blocker)
-            inside[blocker] = not inside[blocker]
-        self.basis = Basis(problem, inside)
+            self._change_sides(index, blocker)
+        else:
+            faint = np.where(np.abs(dw) > NOISE * np.abs(dw).max(), dw, 0.0)
+            dw[basis.members[~self._are_real(basis.members, dw, errors)]] = 0.0
+            return Ray((dw, faint))
         return None
+
+    def _change_sides(self, *indices: int) -> None:
+        inside = self.basis.inside.copy()
+        inside[list(indices)] ^= True
+        self.basis = Basis(self.problem, inside)

@@ -82,19 +82,6 @@ class Problem:
         vars(changed)["_absolute"] = self._absolute
         return changed
 
-    def without_residue(self) -> "Problem":
-        """With 0 for each right-hand side such as 0.1 + 0.2 − 0.3, if there is any.
-
-        That is one which is tiny both in itself and beside the other limits on x.
-        """
-        n = self.variables
-        right = np.abs(self.right)
-        reach = right / (self._absolute[1].max(axis=1) + TINY)
-        sizes = np.abs(np.concatenate((reach, self.lower[:n], self.upper[:n])))
-        largest = sizes[sizes < 1e15].max(initial=0.0)
-        residue = (right > 0) & (right < 1e-11) & (reach < 1e-12 * largest)
-        return self.with_right(np.where(residue, 0.0, self.right)) if residue.any() else self
-
     def origin(self) -> Array:
         """The w nearest to zero within its bounds."""
         return self.clip(np.zeros(len(self.offset)))
@@ -131,12 +118,6 @@ class Problem:
         violation = np.maximum(s * (w > self.lower), -s * (w < self.upper))
         errors: Array = violation / (self.magnitude(w) + np.abs(self.offset) + TINY)
         return errors
-
-    def dwarfs_limits(self, x: Array) -> bool:
-        """Whether x is so large that a conflict between constraints could pass for rounding."""
-        n, sizes = self.variables, np.abs(self.rows)
-        limits = np.abs(self.offset[n:]) + sizes.dot(np.abs(self.origin()[:n]))
-        return bool(np.count_nonzero(limits[sizes.dot(np.abs(x)) > 1e4 * limits]))
 
     def refutation(self, multipliers: Array) -> Array | None:
         """Check Farkas's proof that no x is feasible, and return the weights g of its bounds.

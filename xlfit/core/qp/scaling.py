@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.core.arrays import Array
+from xlfit.core.qp.extremes import without_residue
 from xlfit.core.qp.problem import Problem
 
 _OUTLIER = 8.0
@@ -35,15 +36,15 @@ def by_diagonal(problem: Problem) -> Scaled:
     pull = problem.offset * np.concatenate((columns, rows))
     pull[n : n + problem.inequalities].clip(0.0, out=pull[n : n + problem.inequalities])
     size = max(np.abs(pull).max(), np.abs(problem.origin()[:n] / columns).max())
-    size = float(_power_of_two(size))
-    return _rescale(problem, columns * size, rows / size, size**-2)
+    size = _power_of_two(size)
+    return _rescale(problem, columns * size, rows / size, float(size**-2))
 
 
 def balanced(problem: Problem) -> Scaled:
     n = problem.variables
     table = np.vstack((problem.rows, problem.linear))
     bounds = np.abs(np.stack((problem.lower[:n], problem.upper[:n])))
-    right = np.append(problem.without_residue().right, 0.0)
+    right = np.append(without_residue(problem).right, 0.0)
     data = (table, right, np.abs(problem.quadratic.diagonal()), bounds)
     logs = [
         np.log2(np.abs(d), out=np.zeros(d.shape), where=np.isfinite(d) & (d != 0)) for d in data

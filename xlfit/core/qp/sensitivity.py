@@ -64,8 +64,8 @@ def is_unique(problem: Problem, w: Array) -> bool:
     )  # fmt: skip
     try:
         return bool(np.abs(nearest_feasible(cone)).max() > 1e10)
-    except InfeasibleError:
-        return True
+    except NoAnswerError as error:
+        return isinstance(error, InfeasibleError)
 
 
 def multiplier_ranges(problem: Problem, w: Array) -> tuple[Array, Array]:

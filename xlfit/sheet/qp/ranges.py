@@ -4,9 +4,8 @@ A blank is a value here (0, or no bound), so no range can tell by itself where i
 that count the same thing, such as the variables, are lined up and settle their length together.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -53,16 +52,6 @@ class Table:
         return Table(self.numbers.T, self.columns, self.rows)
 
 
-def is_plain(blocks: Sequence[Block | None]) -> bool:
-    """Whether every cell is a number, so that there is nothing to cut."""
-    for block in filter(None, blocks):
-        cells = block.numbers.ravel("K")
-        # The quickest search for a NaN.
-        if block.others or math.isnan(cells.dot(cells)):
-            return False
-    return True
-
-
 def read_table(block: Block) -> Table:
     """Labels are text left of the numbers, and headers text above. Other text is refused."""
     block = block.with_numerals()
@@ -82,7 +71,7 @@ def read_table(block: Block) -> Table:
         if (i, j) not in texts or (i >= top and j >= left)
     }
     return Table(
-        replace(block, others=body).matrix(),
+        Block(block.numbers, body, block.name).matrix(),
         Axis(block, height, rows, top, {i: t for (i, j), t in texts.items() if j == left - 1}),
         Axis(block, width, columns, left, {j: t for (i, j), t in texts.items() if i == top - 1}),
     )
@@ -109,7 +98,7 @@ def without_dashes(block: Block) -> Block:
         if not isinstance(value, str)
         or not (is_missing(value) or value.strip().lower().lstrip(signs) in endless)
     }
-    return replace(block, others=kept)
+    return Block(block.numbers, kept, block.name)
 
 
 def align(axes: Sequence[Axis], trim: bool = False) -> list[str]:

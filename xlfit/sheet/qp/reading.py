@@ -12,7 +12,6 @@ from xlfit.sheet.qp.ranges import (
     Axis,
     Table,
     align,
-    is_plain,
     read_column,
     read_table,
     without_dashes,
@@ -38,7 +37,7 @@ class Market(NamedTuple):
 
 
 def read_programme(*blocks: Block | None) -> Programme:
-    if is_plain(blocks) or not any(blocks[:2]):
+    if all(block.is_all_numbers for block in blocks if block) or not any(blocks[:2]):
         return Programme([block.numbers if block else None for block in blocks], [], [], [])
     quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper = blocks
     q, c = _read_pair(quadratic, linear)
