@@ -131,6 +131,15 @@ def test_a_flat_curve_has_no_inverse():
     assert invert([2, 2, 2], [0, 1, 2], "linear", [2, 3], options=FAR) == [[NUM], [NA]]
 
 
+def test_a_level_stretch_is_many_roots():
+    x = np.arange(-4.0, 5)
+    assert invert(1 + x + abs(x), x, "a+b*(x+abs(x))", [1, 2]) == [[NUM], [approx(0.5)]]
+    x = np.r_[-3:4, 60.0, 100]
+    y = 10 / (1 + np.exp(-x))
+    [[top]] = ask("FIT_PREDICT", y, x, "logistic", 100)
+    assert invert(y, x, "logistic", top) == [[NUM]]
+
+
 def test_a_pole_is_no_root():
     x = np.arange(8.0)
     found = invert(1 + 2 / (x - 3.3), x, "a+b/(x-3.3)", [1, 3, -1999])
@@ -153,10 +162,11 @@ def test_a_dose_response_curve_over_many_decades():
     assert invert(fits.ACTIVE, fits.DOSES, "4pl", [101, 9], options=FAR) == [[NA], [NA]]
 
 
-def test_near_a_plateau_only_one_limit_is_finite():
+@pytest.mark.parametrize(("model", "reading"), [("decay", 9.4), ("michaelis-menten", 9.55)])
+def test_near_a_plateau_only_one_limit_is_finite(model, reading):
     x = np.arange(12.0)
-    y = 10 - 8 * np.exp(-x) + 0.2 * np.cos(2.5 * x)
-    [[root, lower, upper]] = invert(y, x, "decay", 9.8, options="interval=prediction")
+    y = 10 * x / (0.3 + x) + 0.3 * np.cos(2.5 * x)
+    [[root, lower, upper]] = invert(y, x, model, reading, options="interval=prediction")
     assert lower < root and upper == NA
 
 

@@ -28,6 +28,19 @@ def test_uncentred_r2_is_labelled_and_a_fixed_constant_is_not_tested():
     assert table["b0"] == [0, 0, 0, 0, NA, NA]
 
 
+def test_a_parameter_that_a_constraint_on_the_curve_fixes_is_not_tested():
+    table = report(*fits.DRYING, "poly3", constraints="f(0)=11; f'(0)=-1.7")
+    assert table["c0"] == [11, 0, 11, 11, NA, NA]
+    assert table["c1"][1:] == [0, approx(-1.7), approx(-1.7), NA, NA]
+
+
+def test_headers_become_labels():
+    xs = [["heat", "time"], [1, 1], [2, 1], [1, 2], [2, 2], [3, 1]]
+    table = report(["yield", 6, 8, 9, 11, 10.5], xs, "linear", weights="1/y")
+    labels = "header of y", "header of x1", "header of x2", "weights"
+    assert [table[label][0] for label in labels] == ["yield", "heat", "time", "1/y"]
+
+
 def test_the_origin_is_stated():
     table = report(*fits.HALVING, "exponential")
     a, k, origin = (table[label][0] for label in ("a", "k", "origin"))
@@ -46,6 +59,7 @@ def test_undetermined_parameters_are_errors_with_a_warning():
     table = report(*fits.INSEPARABLE, "a*b*x")
     assert table["a"] == table["b"] == [NUM] * 6
     assert table["degrees of freedom"][0] == 3
+    assert table["equation"][0] == NUM
     assert table["warning"][0] == table["a"][0].reason
 
 

@@ -143,6 +143,13 @@ def test_a_pole_is_no_extreme(power):
     assert "pole at x = 3.3" in failure("#NUM!", "FIT_STAT", *arguments)
 
 
+def test_a_pole_or_a_faint_tail_does_not_blur_the_other_extreme():
+    x = np.arange(8.0)
+    found = stat(1 + 2 / (x - 3.3) ** 2, x, "a+b/(x-3.3)^2", "minimum")
+    assert found == approx([7, 1 + 2 / 3.7**2])
+    assert stat(np.exp(-4 * (x - 3.3) ** 2), x, "gaussian", "minimum")[0] == 7
+
+
 def test_a_cusp_is_an_extreme():
     x = np.arange(8.0)
     assert stat(1 + 2 * abs(x - 3.3), x, "a+b*abs(x-3.3)", "minimum") == approx([3.3, 1])
@@ -173,7 +180,7 @@ def test_the_equation_on_dates_holds_its_origin():
 def test_only_undetermined_parameters_are_refused():
     y, x = fits.STANDARDS
     twins = np.column_stack([x, x, np.square(x)])
-    for item in ("coefficients", "se", "parameter b1", "covariance"):
+    for item in ("coefficients", "se", "parameter b1", "covariance", "equation"):
         assert ask("FIT_STAT", y, twins, "linear", item) == [[NUM]]
     peer = sm.OLS(y, np.vander(x, 3)).fit()
     assert stat(y, twins, "linear", "parameter B3") == approx(peer.params[0])

@@ -10,7 +10,7 @@ import numpy as np
 from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError, UndefinedError
 from xlfit.core.fitting.inference.bands import Answers
-from xlfit.core.fitting.inference.summary import require_determined
+from xlfit.core.fitting.inference.summary import equation, require_determined
 from xlfit.core.fitting.result import Loss
 from xlfit.sheet.block import Block, to_block
 from xlfit.sheet.fitting.analysis import Analysis, analyse, read_level
@@ -81,7 +81,7 @@ class FitResult:
     @property
     def equation(self) -> str:
         """In raw x and Excel's syntax."""
-        return self._analysis.fit.curve.equation()
+        return equation(self._analysis.fit)
 
     @property
     @np.errstate(all="ignore")

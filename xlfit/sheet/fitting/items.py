@@ -7,6 +7,7 @@ import numpy as np
 from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError, UndefinedError
 from xlfit.core.fitting.inference.profile import extreme
+from xlfit.core.fitting.inference.summary import equation
 from xlfit.core.fitting.models import FormulaModel
 from xlfit.sheet.fitting.analysis import Analysis, read_level, require_bare
 from xlfit.sheet.fitting.cells import figure, pieces
@@ -42,7 +43,7 @@ _TABLES: dict[str, Item] = {
     "covariance": lambda a: _covariance(a),
     "fitted": lambda a: _aligned(a, a.summary.fitted),
     "residuals": lambda a: _aligned(a, a.summary.residuals),
-    "equation": lambda a: [[piece] for piece in pieces(a.fit.curve.equation())],
+    "equation": lambda a: [[piece] for piece in pieces(equation(a.fit))],
     "minimum": lambda a: [extreme(a.fit, highest=False)],
     "maximum": lambda a: [extreme(a.fit, highest=True)],
     "linest": lambda a: _linest(a),

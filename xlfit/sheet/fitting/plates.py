@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from xlfit.core.errors import InputError, XlfitError
 from xlfit.core.fitting.inference.stacked import ordinary_figures
-from xlfit.core.fitting.inference.summary import Summary
+from xlfit.core.fitting.inference.summary import Summary, join_reasons
 from xlfit.core.fitting.models import Model, resolve_model
 from xlfit.core.fitting.result import Fit, Observations, Settings
 from xlfit.core.fitting.solve import fit_each
@@ -95,7 +95,7 @@ def _rows(fits: list[Fit], level: float) -> Iterator[list[Cell]]:
     ordinary = ordinary_figures(fits, level)
     for index, fit in enumerate(fits):
         figures, reasons = (ordinary[index], []) if index in ordinary else _figures(fit, level)
-        status = " ".join(dict.fromkeys((*reasons, *fit.notes))) or "ok"
+        status = join_reasons((*reasons, *fit.notes)) or "ok"
         if fit.origin:
             origin = f"origin={as_text(fit.origin)}"
             status = f"ok; {origin}" if status == "ok" else f"{origin}; {status}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from xlfit.core.errors import UndefinedError, XlfitError
-from xlfit.core.fitting.inference.summary import Summary, akaike_weights
+from xlfit.core.fitting.inference.summary import Summary, akaike_weights, join_reasons
 from xlfit.core.fitting.models import Model, resolve_model, suitable_models
 from xlfit.core.fitting.result import Observations, Settings
 from xlfit.sheet.block import Block
@@ -68,8 +68,7 @@ def _row(data: Observations, model: Model, settings: Settings) -> list[Cell]:
         return [model.name, len(model.names), *[failed] * 5, len(data.y), failed.reason]
     fit, aicc = summary.fit, figure(summary.aicc)
     problems = [aicc.reason] if isinstance(aicc, CellError) else []
-    problems += dict.fromkeys(fit.undetermined.values())
-    status = [" ".join(problems) or "ok"]
+    status = [join_reasons((*problems, *fit.undetermined.values())) or "ok"]
     status += ["exact fit"] * summary.exact + ["R² is uncentred"] * (not fit.centred)
     return [
         model.name, summary.fitted_parameters, aicc, aicc, aicc,

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from xlfit.core.errors import UndefinedError
-from xlfit.core.fitting.inference.summary import Summary
+from xlfit.core.errors import NoAnswerError, UndefinedError
+from xlfit.core.fitting.inference.summary import Summary, equation
+from xlfit.core.fitting.result import Fit
 from xlfit.sheet.block import as_text
 from xlfit.sheet.fitting.analysis import Analysis, read_level
 from xlfit.sheet.fitting.cells import figure, parameter_columns, pieces, r2_label
@@ -19,7 +20,6 @@ def report(analysis: Analysis) -> Grid:
     columns += _tests(analysis.summary, columns[1])
     parameters: Grid = [list(row) for row in zip(fit.names, *columns, strict=True)]
     statistics: Grid = [[label, value] for label, value in _statistics(analysis, level)]
-    first, *rest = pieces(fit.curve.equation())
     # A reason is not seen in an error cell, so each is given once in words.
     reasons = dict.fromkeys(
         cell.reason
@@ -31,14 +31,20 @@ def report(analysis: Analysis) -> Grid:
     notes = [*_conventions(analysis), *(text for text in reasons if text not in undetermined)]
     flagged = [*undetermined, *analysis.warnings()]
     texts: dict[str, Sequence[str]] = {
-        "equation": [first],
-        "equation (continued)": rest,
         "binding constraint": fit.binding,
         "note": notes,
         "warning": flagged,
     }
     remarks: Grid = [[label, text] for label, group in texts.items() for text in group]
-    return [_HEADER, *parameters, [], *statistics, *remarks]
+    return [_HEADER, *parameters, [], *statistics, *_equation(fit), *remarks]
+
+
+def _equation(fit: Fit) -> Grid:
+    try:
+        parts = pieces(equation(fit))
+    except NoAnswerError as error:
+        return [["equation", error_cell(error)]]
+    return [["equation (continued)" if k else "equation", part] for k, part in enumerate(parts)]
 
 
 def _tests(summary: Summary, errors: list[Cell]) -> list[list[Cell]]:
@@ -57,7 +63,7 @@ def _tests(summary: Summary, errors: list[Cell]) -> list[list[Cell]]:
 
 
 def _statistics(analysis: Analysis, level: float) -> Iterator[tuple[str, Cell]]:
-    fit, summary = analysis.fit, analysis.summary
+    fit, summary, sample = analysis.fit, analysis.summary, analysis.sample
     yield "model", fit.model
     yield r2_label(fit.centred), figure(summary.r2)
     yield f"adjusted {r2_label(fit.centred)}", figure(summary.adj_r2)
@@ -70,14 +76,20 @@ def _statistics(analysis: Analysis, level: float) -> Iterator[tuple[str, Cell]]:
     yield "BIC", figure(summary.bic)
     yield "level", level
     yield "rows used", summary.n
-    yield "rows skipped", analysis.sample.skipped
+    yield "rows skipped", sample.skipped
     if fit.data.known_variance:
         yield "chi-square", fit.rss
         yield "p of chi-square", figure(summary.chi_square_p)
+    elif fit.data.weights is not None:
+        yield "weights", sample.weight_rule or "range"
     if fit.loss != "squares":
         yield "loss", fit.loss
     if fit.origin:
         yield "origin", fit.origin
+    several = len(sample.x_labels) > 1
+    variables = (f"x{k + 1}" if several else "x" for k in range(len(sample.x_labels)))
+    headers = zip(("y", *variables), (sample.y_label, *sample.x_labels), strict=True)
+    yield from ((f"header of {variable}", header) for variable, header in headers if header)
 
 
 def _conventions(analysis: Analysis) -> Iterator[str]:

@@ -28,9 +28,10 @@ def fit_report(
     Below the parameters, column 1 holds a label and column 2 its value. The labels are `model`,
     `R²`, `adjusted R²`, `residual SD`, `residual sum of squares`, `degrees of freedom`, `F`,
     `p of F`, `AICc`, `BIC`, `level`, `rows used` and `rows skipped`; where they apply,
-    `chi-square`, `p of chi-square`, `loss` and `origin`; then `equation`, and any number of
-    `equation (continued)`, `binding constraint`, `note` and `warning`. With no constant, both
-    labels of R² end in `(uncentred)`. A note explains each #N/A.
+    `chi-square`, `p of chi-square`, `weights`, `loss`, `origin`, `header of y` and `header of x`
+    (or `x1`, `x2`…); then `equation`, and any number of `equation (continued)`,
+    `binding constraint`, `note` and `warning`. With no constant, both labels of R² end in
+    `(uncentred)`. A note explains each #N/A.
     """
     from xlfit.sheet.fitting.analysis import analyse
     from xlfit.sheet.fitting.report import report

@@ -100,5 +100,4 @@ def test_coverage(name):
             ]
         )
     shares = np.mean(hits, axis=0)
-    print(name, shares.round(3))
     assert shares == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / case.trials))

@@ -12,7 +12,7 @@ the bracket.
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices, Mask
+from xlfit.core.arrays import Array, Indices
 from xlfit.core.errors import NoAnswerError, UndefinedError
 from xlfit.core.fitting.inference.bands import (
     LIMITS,
@@ -24,6 +24,7 @@ from xlfit.core.fitting.inference.bands import (
 from xlfit.core.fitting.inference.bracket import Residual, close_brackets
 from xlfit.core.fitting.inference.profile import (
     FARTHEST,
+    ROUNDING,
     Piece,
     Profile,
     profile_beyond,
@@ -66,6 +67,15 @@ class _Roots:
             if between.any():
                 self._add(among[between], profile.solve(piece, readings[between]))
 
+    def search_level(self, profile: Profile) -> None:
+        """Where the curve runs level at a reading, both ends of the stretch are roots."""
+        cells = profile.level_cells
+        for value in set(profile.y[cells].tolist()):
+            rows = np.flatnonzero(np.abs(self.readings - value) <= ROUNDING * abs(value))
+            own = cells[profile.y[cells] == value]
+            self._add(rows, profile.x[own[0]])
+            self._add(rows, profile.x[own[-1] + 1])
+
     def _add(self, rows: Indices, roots: Array) -> None:
         if len(rows):
             self.least[rows] = np.fmin(self.least[rows], roots)
@@ -83,7 +93,8 @@ def invert(
     if fit.undetermined and np.isnan(inside.y).any():
         raise NoAnswerError("The data cannot determine the whole curve; use a simpler model.")
     roots = _Roots(readings, low, high)
-    roots.search(inside, inside.pieces, roots.open())
+    roots.search_level(inside)
+    roots.search(inside, inside.pieces, np.arange(len(readings)))
     if extrapolate and len(among := roots.open()):
         left = profile_beyond(fit, low, high - low, -1)
         right = profile_beyond(fit, high, high - low, 1)
@@ -120,7 +131,7 @@ def _refuse_unreached(answers: Answers, inside: Profile, extrapolate: bool) -> N
 
 def _refuse_ambiguous(answers: Answers, roots: _Roots) -> None:
     ambiguous = roots.least < roots.greatest
-    advice = "fit a range of x over which it does not turn."
+    advice = "fit a range of x over which it only rises or only falls."
     if ambiguous.sum() > _MOST_NAMED:
         answers.refuse(ambiguous, NoAnswerError(f"The curve has this y at several x; {advice}"))
         return
@@ -147,14 +158,13 @@ def _add_limits(
         return gap - half_width(summary, interval, x[:, None], y)
 
     guess = np.fmin(reach / np.abs(inside.at(start, 1)), inside.span / 8)
-    found, unbounded = _walk_out(excess, inside, start, direction, guess, reach)
-    # Where the band also holds the reading far off on the other side, the x that suit it are
-    # all but a gap, and the near edge of that gap is no limit.
-    other_side = np.flatnonzero(np.roll(unbounded, len(rows)))
-    if len(other_side):
-        far = start[other_side] + direction[other_side] * inside.span * FARTHEST
-        found[other_side[excess(far, other_side) <= 0]] = np.nan
-    answers.values[rows, LIMITS] = found.reshape(2, -1).T
+    found = _walk_out(excess, inside, start, direction, guess, reach).reshape(2, -1).T
+    open_ended = np.isnan(found).any(axis=1)
+    if open_ended.any() and not inside.at(inside.x, 2).any():
+        # A line's slope may then have either sign, so every x suits but for a gap, whose near
+        # edge is no limit.
+        found[open_ended] = np.nan
+    answers.values[rows, LIMITS] = found
     refuse_weightless(answers, interval, roots[:, None], readings)
     for column, side in ((1, "lower"), (2, "upper")):
         reason = (
@@ -167,8 +177,8 @@ def _add_limits(
 
 def _walk_out(
     excess: Residual, inside: Profile, start: Array, direction: Array, guess: Array, reach: Array
-) -> tuple[Array, Mask]:
-    """Each limit (NaN if there is none), and whether the walk ran on without end."""
+) -> Array:
+    """Each limit, or NaN if there is none."""
     stops = np.concatenate([[-np.inf], inside.x[inside.turns], [np.inf]])
     near, near_excess = start.copy(), -reach
     far, far_excess = start.copy(), np.zeros(len(start))
@@ -201,4 +211,4 @@ def _walk_out(
     if len(doubtful):
         at_edge = ~np.isfinite(excess(beside[doubtful], rows[doubtful]))
         found[rows[doubtful[at_edge]]] = np.nan
-    return found, endless
+    return found

@@ -32,7 +32,8 @@ _MOST_DATA_KNOTS = 2048
 _EVEN = np.linspace(0, 1, 129)
 _TOWARDS_ZERO = np.concatenate([np.logspace(-30, -9, 22), np.logspace(-8, 0, 49)])
 _OUTWARDS = np.concatenate([np.linspace(0, 4, 257), np.geomspace(4, FARTHEST, 256)])
-_ROUNDING = 64 * float(np.finfo(float).eps)
+_EPSILON = float(np.finfo(float).eps)
+ROUNDING = 64 * _EPSILON
 
 
 _Evaluate = Callable[[Array, int], Array]
@@ -74,13 +75,20 @@ class Profile:
         )
         return [Piece(*knots, *slack) for knots, slack in pairs]
 
+    @cached_property
+    def level_cells(self) -> Indices:
+        """The knots from which the curve runs level to the next, over a visible distance."""
+        y, widths = self.y, self.x[1:] - self.x[:-1]
+        level = np.abs(y[1:] - y[:-1]) <= _EPSILON * np.abs(y[1:])
+        return np.flatnonzero(level & (widths > 1e-3 * self.span))
+
     def _rounding(self, knots: Indices) -> Array:
         x, size = self.x[knots], np.abs(self.y[knots])
         for order in (1, 2):
             change = np.abs(self.at(x, order)) * np.float64(self.span) ** order
             size += np.where(np.isfinite(change), change, 0.0)
         # The slope beside a pole says nothing about rounding.
-        return np.minimum(_ROUNDING * size, 1e-12 * self.height)
+        return np.minimum(ROUNDING * size, 1e-12 * self.height)
 
     def solve(self, piece: Piece, targets: Array) -> Array:
         """The x of each target, all of which lie strictly between the values at the ends."""
@@ -225,13 +233,12 @@ def extreme(fit: Fit, highest: bool) -> tuple[float, float]:
     ends = np.array(sorted({0, len(profile.x) - 1}.union(*(piece[:2] for piece in profile.pieces))))
     ends = ends[defined[ends]]
     depth = -profile.y[ends] if highest else profile.y[ends]
-    lowest = depth.argmin()
-    ties = depth <= depth[lowest] + _ROUNDING * np.abs(depth).max()
+    ties = depth <= depth.min() + ROUNDING * abs(depth.min())
     knot = ends[ties.argmax()]
     x, y = float(profile.x[knot]), float(profile.y[knot])
     if 0 < knot < len(profile.x) - 1:
         # Just beside a true extreme the curve has hardly moved; beside a pole it has leapt.
-        step = 1e-10 * profile.span + _ROUNDING * abs(x)
+        step = 1e-10 * profile.span + ROUNDING * abs(x)
         leap = np.nanmin(np.abs(profile.at(np.array([x - step, x + step])) - y))
         if leap > 0.05 * np.ptp(fit.data.y) + 1e-6 * abs(y):
             raise NoAnswerError(f"The curve has a pole at x = {x:.6g}, so it has no {word}.")

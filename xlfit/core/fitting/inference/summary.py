@@ -33,6 +33,8 @@ from xlfit.core.fitting.inference.distributions import (
 )
 from xlfit.core.fitting.result import Fit
 
+_LONGEST_MESSAGE = 225
+
 
 def length(vector: Array) -> float:
     """The Euclidean norm, at any scale."""
@@ -43,12 +45,26 @@ def length(vector: Array) -> float:
     return largest * float(np.linalg.norm(vector / largest)) if largest else 0.0
 
 
+def join_reasons(reasons: Iterable[str]) -> str:
+    """The first reason, and as many other different ones as one short message has room for."""
+    joined = ""
+    for reason in dict.fromkeys(reasons):
+        if not joined or len(joined) + len(reason) < _LONGEST_MESSAGE:
+            joined = f"{joined} {reason}".lstrip()
+    return joined
+
+
+def equation(fit: Fit) -> str:
+    """Refused where it would show arbitrary values for undetermined parameters."""
+    require_determined(fit)
+    return fit.curve.equation()
+
+
 def require_determined(fit: Fit, names: Iterable[str] | None = None) -> None:
     """Refuse where the data cannot determine one of these parameters; by default, of any."""
     wanted = fit.names if names is None else names
-    reasons = dict.fromkeys(fit.undetermined[name] for name in wanted if name in fit.undetermined)
-    if reasons:
-        raise NoAnswerError(" ".join(reasons))
+    if reasons := [fit.undetermined[name] for name in wanted if name in fit.undetermined]:
+        raise NoAnswerError(join_reasons(reasons))
 
 
 class Summary:
@@ -243,6 +259,8 @@ class Summary:
         if data.weights is not None:
             constant -= float(np.log(data.weights).sum())
         if data.known_variance:
+            if math.isinf(self.fit.rss):
+                raise UndefinedError(f"Chi-square overflows, so there is no {what}; check sigma.")
             return constant + self.fit.rss, self.fitted_parameters
         self._require_df(what)
         # Exact fits tie at the level of rounding, so that the simplest of them wins.
