@@ -13,6 +13,12 @@ class Budget:
 
     def spend(self, units: float) -> None:
         """Pay before the work is done. What cannot be afforded is not charged."""
-        if units > self.left:
+        if not self.affords(units):
             raise ExhaustedError
+
+    def affords(self, units: float) -> bool:
+        """Pay if there is enough left, and say whether there was."""
+        if units > self.left:
+            return False
         self.left -= units
+        return True

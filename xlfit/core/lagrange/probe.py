@@ -161,19 +161,20 @@ class _Spheres:
 
     def kind(self, continuum: bool, budget: Budget) -> Kind:
         inner = self._radius == _RADII[-1]
-        rises, falls, flat, near = np.zeros((4, len(inner)), bool)
+        reached, rises, falls, flat, near = np.zeros((5, len(inner)), bool)
         for hunting_steps in (0, 40):
             self._move(hunting_steps, True, budget)
             self._move(60, False, budget)
-            feasible, almost, change, noise, magnitude = self._measure()
+            feasible, almost, change, noise, cancels = self._measure()
             rises |= feasible & (change > noise)
             falls |= feasible & (change < -noise)
-            flat |= feasible & (np.abs(change) <= 10 * noise + _FLAT * magnitude)
+            reached |= feasible
+            flat |= feasible & cancels
             near |= almost
             if rises[inner].any() and falls[inner].any():
                 return "saddle"
-        if not (rises | falls | flat)[inner].any():
-            return "undecided" if (rises | falls | flat | near)[~inner].any() else "isolated"
+        if not reached[inner].any():
+            return "undecided" if (reached | near)[~inner].any() else "isolated"
         if rises.any() and falls.any():
             return "saddle" if flat[inner].any() and not continuum else "undecided"
         if flat[~inner].any() and not continuum:
@@ -204,8 +205,8 @@ class _Spheres:
             self._points[moving] = points * (radius / np.linalg.norm(points, axis=1))[:, None]
             moving[moving] = (np.abs(step) > 1e-15 * np.abs(points) + 1e-30).any(axis=1)
 
-    def _measure(self) -> tuple[Mask, Mask, Array, Array, Array]:
-        """Which points are feasible, or nearly; f's change, its error, and its terms' size."""
+    def _measure(self) -> tuple[Mask, Mask, Array, Array, Mask]:
+        """Which points are feasible, or nearly; f's change; its error; and where it is in doubt."""
         points, radius = self._points, self._radius[:, None]
         values, gradients = self._functions(points)
         magnitudes = self._functions.magnitudes(points)
@@ -222,4 +223,8 @@ class _Spheres:
         weights = shortest_step(matrix.transpose(0, 2, 1), gradients[:, 0])
         straying = np.abs(weights * distances).sum(axis=1)
         noise = _ROUNDING * magnitudes[:, 0] + 10 * straying + self._cut
-        return feasible, almost, values[:, 0], noise, magnitudes[:, 0]
+        cancels = np.abs(values[:, 0]) <= 10 * noise + _FLAT * magnitudes[:, 0]
+        if not np.any(self._cut):
+            # Where every term of a polynomial vanishes, it is truly level.
+            cancels &= magnitudes[:, 0] > 10 * straying
+        return feasible, almost, values[:, 0], noise, cancels

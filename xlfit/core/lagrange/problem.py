@@ -101,12 +101,12 @@ class Problem:
 def read_problem(
     objective: str,
     constraints: str | Iterable[str],
-    variables: str | Iterable[str] | None,
+    variables: str | Iterable[str],
     values: Mapping[str, float],
 ) -> Problem:
     texts = [item for text in _as_list(constraints) for item in split_list(text)]
     limits.LAGRANGE_CONSTRAINTS.check(len(texts))
-    listed = [name for text in _as_list(variables or ()) for name in re.findall(r"[^\s,;]+", text)]
+    listed = [name for text in _as_list(variables) for name in re.findall(r"[^\s,;]+", text)]
     _check_names(listed, values)
     function, relations = parse_problem(objective, texts, [*listed, *values])
     limits.LAGRANGE_CONSTRAINTS.check(len(relations))

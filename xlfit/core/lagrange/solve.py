@@ -1,16 +1,18 @@
-"""Choosing the methods: exact algebra where it reaches, and a search for the rest."""
+"""Choosing the methods: exact algebra where it reaches, then homotopy, then a sampled search."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import localcontext
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
+from xlfit.core.arrays import Array
 from xlfit.core.errors import UndefinedError
 from xlfit.core.formula import ZERO
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
-from xlfit.core.lagrange.classify import examine
+from xlfit.core.lagrange.classify import Site, examine
 from xlfit.core.lagrange.exact.faces import Faces
 from xlfit.core.lagrange.exact.rational import RationalProblem
 from xlfit.core.lagrange.findings import Finding, Findings
@@ -20,20 +22,22 @@ from xlfit.core.lagrange.numeric.newton import Newton
 from xlfit.core.lagrange.numeric.polish import Polisher
 from xlfit.core.lagrange.numeric.sampling import Sampler
 from xlfit.core.lagrange.precise import CONTEXT
-from xlfit.core.lagrange.problem import Face, Problem, read_problem
+from xlfit.core.lagrange.problem import Candidate, Face, Problem, read_problem
 from xlfit.core.lagrange.result import CriticalPoints
 
-_EXACT_WORK = 1_500_000
+_EXACT_WORK = 2_000_000
 _HOMOTOPY_WORK = 2_000_000
+_CONFIRMING_WORK = 1_500_000
 _SAMPLING_WORK = 2_000_000
 _SINGULAR_WORK = 600_000
 _PROBING_WORK = 1_500_000
 _MOST_SAMPLED_INEQUALITIES = 5
+_LEFT_BY_ROUNDING = 1e-25
 
 
 def critical_points(
     objective: str,
-    constraints: str | Iterable[str] = (),
+    constraints: str | Iterable[str] | None = None,
     variables: str | Iterable[str] | None = None,
     values: Mapping[str, float] | None = None,
 ) -> CriticalPoints:
@@ -43,95 +47,125 @@ def critical_points(
     coordinates, and `values` names constants. Raises UndefinedError if there is no point.
     """
     with localcontext(CONTEXT), np.errstate(all="ignore"):
-        problem = read_problem(objective, constraints, variables, values or {})
-        findings = Findings(Budget(_PROBING_WORK))
-        exhaustive = _search(problem, findings)
-        points = findings.points()
+        problem = read_problem(objective, constraints or (), variables or (), values or {})
+        solver = Solver(problem)
+        exhaustive = solver.run()
+        points = solver.findings.points()
     if not points:
         raise UndefinedError(_why_none(problem, exhaustive))
     texts = tuple(problem.texts[number] for number in problem.multiplied)
-    search = "exhaustive" if exhaustive else "sampled"
-    return CriticalPoints(problem.variables, texts, points, search)
+    return CriticalPoints(
+        problem.variables, texts, points, "exhaustive" if exhaustive else "sampled"
+    )
 
 
-def _search(problem: Problem, findings: Findings) -> bool:
-    """Fill in the findings, and say whether they are all that there is."""
-    faces = _solve_rational(problem, findings, objective=True)
-    if faces == []:
-        return True
-    conditions = Conditions(problem)
-    Sampler(conditions, False, findings, _SAMPLING_WORK).run(faces)
-    faces = _solve_rational(problem, findings, objective=False)
-    if faces is None or (faces := [face for face in faces if face]):
-        Sampler(conditions, True, findings, _SINGULAR_WORK).run(faces)
-    return False
+class Solver:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.findings = Findings(Budget(_PROBING_WORK))
+        self._tracking, self._confirming = Budget(_HOMOTOPY_WORK), Budget(_CONFIRMING_WORK)
 
+    @cached_property
+    def _conditions(self) -> Conditions:
+        return Conditions(self._problem)
 
-def _solve_rational(problem: Problem, findings: Findings, objective: bool) -> list[Face] | None:
-    """Add what algebra finds, and give the faces that are left, or None if they are too many.
-
-    Without the `objective`, it finds singular points, for which only the constraints matter.
-    """
-    budget = Budget(_EXACT_WORK if objective else _SINGULAR_WORK)
-    wanted = problem if objective else replace(problem, functions=(ZERO, *problem.functions[1:]))
-    try:
-        rational = RationalProblem(wanted, budget)
-    except ExhaustedError:
-        return _all_faces(problem)
-    survey = Faces(rational, objective, budget).survey()
-    for candidate in survey.candidates:
-        if site := examine(problem, candidate):
-            findings.add(Finding(site))
-    for candidate in survey.turning:
-        site = examine(problem, candidate)
-        if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
-            findings.add(Finding(site))
-    budget = Budget(_HOMOTOPY_WORK if objective else 0)
-    left = [
-        f for f, count in survey.large.items() if not _track(rational, f, count, findings, budget)
-    ]
-    return survey.endless + left if survey.visited_all else _all_faces(problem)
-
-
-def _track(
-    rational: RationalProblem, face: Face, count: int | None, findings: Findings, budget: Budget
-) -> bool:
-    """Add what the homotopy finds on a face, and say whether it is all."""
-    problem = rational.problem
-    constraints = [rational.numerators[number] for number in face]
-    if rational.roots or not budget.left or not all(constraints) or len(face) > problem.size:
+    def run(self) -> bool:
+        """Fill in the findings, and say whether they are all that there is."""
+        faces = self._use_algebra(objective=True)
+        if faces == []:
+            return True
+        Sampler(self._conditions, False, self.findings, _SAMPLING_WORK).run(faces)
+        faces = self._use_algebra(objective=False)
+        if faces is None or (faces := [face for face in faces if face]):
+            Sampler(self._conditions, True, self.findings, _SINGULAR_WORK).run(faces)
         return False
-    gradients = [rational.gradients[number] for number in (0, *face)]
-    try:
-        real, complete = solve_by_homotopy(constraints, gradients, count, budget)
-        conditions = Conditions(problem)
-        faces = np.tile(np.array(conditions.padded(face), np.intp), (len(real), 1))
-        widths = np.tile(conditions.landmarks.finest, (len(real), 1))
-        seeds = Batch(real, np.zeros(faces.shape), faces, widths)
-        seeds = Newton(conditions, False, budget).with_multipliers(seeds, real)
-        polisher = Polisher(conditions, False, Budget(_SAMPLING_WORK))
-        for place in np.flatnonzero(conditions.is_feasible(seeds, 1e-6)):
-            if solution := polisher.polish(seeds.take(slice(place, place + 1))):
-                findings.add(Finding(solution.site))
-            complete &= solution is not None
-    except ExhaustedError:
-        return False
-    return complete
 
+    def _use_algebra(self, objective: bool) -> list[Face] | None:
+        """Add what algebra finds, and give the faces that are left, or None if they are too many.
 
-def _all_faces(problem: Problem) -> list[Face] | None:
-    """None if they are too many to give each its share of starts."""
-    if len(problem.inequalities) > _MOST_SAMPLED_INEQUALITIES:
-        return None
-    return [
-        tuple(sorted(problem.equalities + extra))
-        for count in range(max(problem.size - len(problem.equalities), 0) + 1)
-        for extra in combinations(problem.inequalities, count)
-    ]
+        Without the `objective` it finds singular points, for which only the constraints matter.
+        """
+        problem, findings = self._problem, self.findings
+        budget = Budget(_EXACT_WORK if objective else _SINGULAR_WORK)
+        functions = (ZERO, *problem.functions[1:])
+        try:
+            rational = RationalProblem(
+                problem if objective else replace(problem, functions=functions), budget
+            )
+        except ExhaustedError:
+            return self._all_faces()
+        survey = Faces(rational, objective, budget).survey()
+        for candidate in survey.candidates:
+            if site := examine(problem, candidate):
+                findings.add(
+                    Finding(self._unrounded(site, candidate) if rational.rounded else site)
+                )
+        for candidate in survey.turning:
+            site = examine(problem, candidate)
+            if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
+                findings.add(Finding(site))
+        large = survey.large.items()
+        left = [f for f, count in large if not (objective and self._track(rational, f, count))]
+        return survey.endless + left if survey.visited_all else self._all_faces()
+
+    def _unrounded(self, site: Site, candidate: Candidate) -> Site:
+        """Rounding a constant can leave 1e-40 where 0 belongs, which the true constants undo."""
+        x = np.array([site.x], float)
+        if ((x != 0) & (np.abs(x) < _LEFT_BY_ROUNDING * max(1, np.abs(x).max()))).any():
+            return next(iter(self._confirm(x, candidate.face)), None) or site
+        return site
+
+    def _track(self, rational: RationalProblem, face: Face, count: int | None) -> bool:
+        """Add what the homotopy finds on a face, and say whether it is all."""
+        constraints = [rational.numerators[number] for number in face]
+        if rational.roots or not all(constraints) or len(face) > self._problem.size:
+            return False
+        gradients = [rational.gradients[number] for number in (0, *face)]
+        try:
+            real, complete = solve_by_homotopy(constraints, gradients, count, self._tracking)
+        except ExhaustedError:
+            return False
+        sites = self._confirm(real, face)
+        for site in filter(None, sites):
+            self.findings.add(Finding(site))
+        return complete and all(sites)
+
+    def _confirm(self, x: Array, face: Face) -> list[Site | None]:
+        """The site beside each point that is not plainly infeasible, or None where that fails."""
+        conditions = self._conditions
+        if len(face) > conditions.width:
+            return [None]
+        faces = np.tile(np.array(conditions.padded(face), np.intp), (len(x), 1))
+        widths = np.tile(conditions.landmarks.finest, (len(x), 1))
+        points = Batch(x, np.zeros(faces.shape), faces, widths)
+        points = Newton(conditions, False, self._confirming).with_multipliers(points, x)
+        polisher = Polisher(conditions, False, self._confirming)
+        sites: list[Site | None] = []
+        try:
+            for place in np.flatnonzero(~conditions.is_infeasible(points, 1e-6)):
+                solution = polisher.polish(points.take(slice(place, place + 1)))
+                sites.append(solution.site if solution else None)
+        except ExhaustedError:
+            sites.append(None)
+        return sites
+
+    def _all_faces(self) -> list[Face] | None:
+        """None if they are too many to give each its share of starts."""
+        problem = self._problem
+        if len(problem.inequalities) > _MOST_SAMPLED_INEQUALITIES:
+            return None
+        return [
+            tuple(sorted(problem.equalities + extra))
+            for count in range(max(problem.size - len(problem.equalities), 0) + 1)
+            for extra in combinations(problem.inequalities, count)
+        ]
 
 
 def _why_none(problem: Problem, exhaustive: bool) -> str:
     finding = "There is no critical point" if exhaustive else "The search found no critical point"
     if len(problem.functions) == 1:
-        return f"{finding}: the gradient of f is never zero; check the objective."
-    return f"{finding}: the constraints cannot all hold, or f never levels off along them."
+        return f"{finding}: f never levels off where it is defined; check the objective."
+    return (
+        f"{finding}: no real point meets the constraints, or f never levels off along them; "
+        "check their signs and constants."
+    )

@@ -79,24 +79,28 @@ class Faces:
         pending = deque([(problem.equalities, problem.inequalities)])
         while pending:
             face, others = pending.popleft()
-            try:
-                self._budget.spend(200 + 10 * self._size**2)
-            except ExhaustedError:
+            constraints = [self._rational.numerators[number] for number in face]
+            flats = echelon(filter(is_linear, constraints))
+            if 0 in flats:
+                continue
+            if not self._budget.affords(80 + 3 * self._size**2):
                 survey.visited_all = False
                 break
-            if self._visit(face, survey):
+            if self._visit(face, constraints, flats, survey):
                 pending += (
                     (tuple(sorted((*face, number))), others[place:])
                     for place, number in enumerate(others, 1)
                 )
         return survey
 
-    def _visit(self, face: Face, survey: Survey) -> bool:
+    def _visit(
+        self,
+        face: Face,
+        constraints: list[Polynomial],
+        flats: dict[int, Polynomial],
+        survey: Survey,
+    ) -> bool:
         """Solve one face, and say whether its own faces may hold further points."""
-        constraints = [self._rational.numerators[number] for number in face]
-        flats = echelon(filter(is_linear, constraints))
-        if 0 in flats:
-            return False
         self._count = None
         try:
             system = constraints + self._dependence(face, flats, self._objective)

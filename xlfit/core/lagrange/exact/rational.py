@@ -95,12 +95,16 @@ class RationalProblem:
             exponent = Fraction(1, 2)
         elif isinstance(node, Binary) and not self._ratios[node.right].powers:
             exponent = self._ratios[node.right].scale
+        base, sign = self._ratios[operands(node)[0]], 1
+        square = Fraction(value * value).limit_denominator(1000)
+        if exponent.denominator == 1 and abs(Fraction(value * value) - square) < square / 10**100:
+            # Such as SIN(π/3).
+            base, exponent, sign = Ratio(square, {}), Fraction(1, 2), 1 if value > 0 else -1
         if 1 < exponent.denominator <= _HIGHEST_ROOT and len(self.roots) < _MOST_ROOTS:
             root = _variable(self.problem.size + len(self.roots))
-            base = self._ratios[operands(node)[0]]
             equation = self._sum(self._power(root, exponent.denominator), base, -1)
             self.roots.append(self._numerator(equation))
-            return self._power(root, exponent.numerator)
+            return _times(self._power(root, exponent.numerator), Ratio(Fraction(sign), {}))
         self.rounded = True
         return Ratio(Fraction(rounded), {})
 

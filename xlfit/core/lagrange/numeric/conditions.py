@@ -59,7 +59,7 @@ class Conditions:
     def cost(self, points: int) -> float:
         """Of one Newton step, in the budget's units."""
         unknowns = self.problem.size + self.width
-        return 200 + self._nodes + points * (0.5 + 0.004 * self._nodes + 0.04 * unknowns**2)
+        return 150 + self._nodes + points * (0.4 + 0.002 * self._nodes + 0.022 * unknowns**2)
 
     def face(self, padded: Indices) -> Face:
         return tuple(padded[padded != self.spare].tolist())
@@ -80,10 +80,17 @@ class Conditions:
 
     def is_feasible(self, batch: Batch, slack: float = 1e-9) -> Mask:
         """Within the domain and the inequalities, to a fraction of the coordinates' size."""
+        return np.asarray((self._excess(batch, slack) <= 0).all(axis=1))
+
+    def is_infeasible(self, batch: Batch, slack: float) -> Mask:
+        """Past an inequality. An overflow leaves a point neither feasible nor infeasible."""
+        return np.asarray((self._excess(batch, slack) > 0).any(axis=1))
+
+    def _excess(self, batch: Batch, slack: float) -> Array:
         table = self.table(batch.x)
         slopes = np.nan_to_num(np.abs(self._functions(table)[:, :-1, 1:]), posinf=0)
         margins = slack * (slopes @ (np.abs(batch.x) + batch.widths)[:, :, None])[:, :, 0]
-        return np.asarray((self.violations(table) <= margins).all(axis=1))
+        return np.asarray(self.violations(table) - margins)
 
     def constraints(self, table: Numbers, faces: Indices) -> tuple[Numbers, Numbers]:
         """The values and the gradients of each point's face."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from xlfit.core.arrays import Mask
-from xlfit.core.lagrange.budget import ExhaustedError
+from xlfit.core.lagrange.budget import Budget, ExhaustedError
 from xlfit.core.lagrange.classify import Site
 from xlfit.core.lagrange.findings import Finding, Findings
-from xlfit.core.lagrange.numeric.conditions import Batch, join
+from xlfit.core.lagrange.numeric.conditions import Batch, Conditions, join
 from xlfit.core.lagrange.numeric.newton import Newton
 from xlfit.core.lagrange.numeric.pieces import pieces, touches
 from xlfit.core.lagrange.numeric.polish import Polisher
@@ -26,8 +26,12 @@ class _Level:
 
 
 class Continua:
-    def __init__(self, newton: Newton, polisher: Polisher, findings: Findings) -> None:
-        self._newton, self._polisher, self._findings = newton, polisher, findings
+    def __init__(
+        self, conditions: Conditions, singular: bool, findings: Findings, budget: Budget
+    ) -> None:
+        self._newton = Newton(conditions, singular, budget)
+        self._polisher = Polisher(conditions, singular, budget)
+        self._findings = findings
         self._levels: list[_Level] = []
 
     def __len__(self) -> int:

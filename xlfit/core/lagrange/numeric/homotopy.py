@@ -131,9 +131,8 @@ class _Homotopy:
         live = np.arange(len(z))
         each = 4 * (self._target.cost + 0.045 * z.shape[1] ** 2)
         for _ in range(_MOST_STEPS):
-            if not len(live) or budget.left < 1000 + each * len(live):
+            if not (len(live) and budget.affords(1000 + each * len(live))):
                 break
-            budget.spend(1000 + each * len(live))
             step = np.minimum(stride[live], t[live])
             ahead, error = self._advance(z[live], t[live], step)
             good = error < 1e-2

@@ -108,9 +108,8 @@ class Newton:
         last = np.zeros((batch.size, size + batch.faces.shape[1]))
         failures = np.zeros(batch.size, int)
         for count in range(steps + 1):
-            if not len(live):
+            if not (len(live) and self.budget.affords(self.conditions.cost(len(live)))):
                 break
-            self.budget.spend(self.conditions.cost(len(live)))
             now = batch.take(live)
             step, error = self._step(now, aim)
             defined = np.isfinite(step).all(axis=1) & (np.abs(now.x).max(axis=1) < _FARTHEST)
@@ -119,7 +118,7 @@ class Newton:
             if count > steps // 2 and count % 4 == 0:
                 # Toward a multiple solution the steps shrink by a fixed ratio, so sum them at once.
                 ratio = (step * last[live]).sum(axis=1) / (last[live] ** 2).sum(axis=1)
-                step /= np.where((ratio > 0.4) & (ratio < 0.95), 1 - ratio, 1)[:, None]
+                step /= np.where((ratio > 0.15) & (ratio < 0.95), 1 - ratio, 1)[:, None]
             step = np.where(defined[:, None], step, -0.75 * last[live])
             last[live] = np.where(defined[:, None], step, 0.25 * last[live])
             going = ~(errors[live] < goal) & (failures[live] <= _BACKTRACKS * (count > 0))

@@ -24,6 +24,7 @@ _QUICK_STEPS = 6
 _PATIENCE = 7
 _DIGITS, _SLOW_DIGITS = 28, 15
 _SETTLED, _SETTLED_SLOWLY = Decimal("1e-40"), Decimal("1e-24")
+_NOISE = Decimal("1e-70")
 _VANISHING = Decimal("1e-11")
 _REACH = Decimal("0.1")
 _KICK = Decimal("1e-7")
@@ -104,14 +105,14 @@ class Polisher:
                 summed, steps = _summed(*steps), []
                 slowly, step = slowly or (summed != step).any(), summed
             unknowns = unknowns + step * units
-            # At an exact zero whole equations vanish, which on the way there would disagree.
-            unknowns[np.abs(unknowns / units) < np.minimum(10 * np.abs(step), _VANISHING)] = NOUGHT
             if self._distance(unknowns, start, units) > reach:
                 break
             if _has_settled(errors, slowly, power):
                 return unknowns, _SLOW_DIGITS if slowly else _DIGITS
             if count >= _PATIENCE and min(errors[-_PATIENCE:]) > min(errors[:-_PATIENCE]) / 3:
                 break
+            # At an exact zero whole equations vanish, which on the way there would disagree.
+            unknowns[np.abs(unknowns / units) < np.minimum(10 * np.abs(step), _VANISHING)] = NOUGHT
         return unknowns, 0
 
     def _tidy(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> Solution | None:
@@ -120,7 +121,7 @@ class Polisher:
         doubts = sorted({size for size in sizes if 0 < size < UNIT.scaleb(-digits // 3)})
         for attempt, doubt in enumerate([*reversed(doubts), 0]):
             tidy = np.where(sizes <= doubt, NOUGHT, unknowns)
-            if self._holds(tidy, face, digits):
+            if self._holds(tidy, units, face, digits):
                 candidate = Candidate(tuple(tidy[: self._size]), face, digits)
                 site = examine(self._conditions.problem, candidate)
                 if site is None or (self._singular and site.multipliers is not None):
@@ -137,17 +138,17 @@ class Polisher:
 
     def _linearise(self, unknowns: Numbers, face: Face) -> tuple[Numbers, Numbers]:
         problem, size = self._conditions.problem, self._size
-        self._budget.spend(150 + problem.precise_table.cost + 1.5 * len(unknowns) ** 3)
+        self._budget.spend(150 + problem.precise_table.cost + 0.7 * len(unknowns) ** 3)
         table = np.array([problem.precise_table(unknowns[:size].tolist(), PRECISION - 10)], object)
         jacobian, residual = self._conditions.linearise(
             table, unknowns[None, size:], np.array([face], np.intp), self._singular
         )
         return jacobian[0] * UNIT, residual[0] * UNIT
 
-    def _holds(self, unknowns: Numbers, face: Face, digits: int) -> bool:
-        """Whether each residual is nothing beside its own terms, which needs no units."""
+    def _holds(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> bool:
+        """Whether each residual is nothing beside its own terms, however poor the units are."""
         jacobian, residual = self._linearise(unknowns, face)
-        sizes = np.abs(jacobian) @ np.abs(unknowns)
+        sizes = np.abs(jacobian) @ (np.abs(unknowns) + _NOISE * units)
         pairs = zip(residual, sizes, strict=True)
         return all(not r or abs(r) <= size.scaleb(2 - digits) for r, size in pairs)
 
@@ -165,8 +166,9 @@ def _summed(first: Numbers, second: Numbers, third: Numbers) -> Numbers:
     """The third step, with all that would follow it in each unknown where the ratio is steady."""
     steps = []
     for a, b, c in zip(first, second, third, strict=True):
-        steady = a and b and 0.3 < c / b < 0.98 and abs(c / b - b / a) < (1 - c / b) / 20
-        steps.append(c / (1 - c / b) if steady else c)
+        ratio = c / b if a and b else NOUGHT
+        steady = 0 < ratio < 0.98 and abs(ratio - b / a) < min(ratio, 1 - ratio) / 20
+        steps.append(c / (1 - ratio) if steady else c)
     return np.array(steps, object)
 
 

@@ -23,7 +23,6 @@ _ROUNDS = 8
 _SAME = 1e-9
 _MOST_FAILURES = 30
 _MOST_LEVELS = 12
-_SEARCH_SHARE = 0.7
 
 
 class Sampler:
@@ -33,10 +32,9 @@ class Sampler:
         self, conditions: Conditions, singular: bool, findings: Findings, work: float
     ) -> None:
         self._conditions, self._findings = conditions, findings
-        self._work, self._budget = work, Budget(_SEARCH_SHARE * work)
-        self._newton = Newton(conditions, singular, self._budget)
-        self._polisher = Polisher(conditions, singular, self._budget)
-        self._continua = Continua(self._newton, self._polisher, findings)
+        self._newton = Newton(conditions, singular, Budget(0.5 * work))
+        self._polisher = Polisher(conditions, singular, Budget(0.6 * work))
+        self._continua = Continua(conditions, singular, findings, Budget(0.4 * work))
         self._found: list[tuple[Site, Batch]] = []
         self._radius: float | None = None
         """Of endlessly many periodic points, only those this near the origin are kept."""
@@ -47,7 +45,6 @@ class Sampler:
         for site, point in self._found:
             if self._is_within_radius(point)[0]:
                 self._findings.add(Finding(site))
-        self._budget.left += (1 - _SEARCH_SHARE) * self._work
         self._continua.report()
 
     def _search(self, starts: Starts) -> None:
@@ -82,9 +79,14 @@ class Sampler:
         good &= ~(flat & landmarks.is_saturated(ends.x))
         if self._radius is None and (angles[good] > _ENDLESS_ANGLE).any():
             self._radius = np.inf
-        rank = errors > 1e-12 if self._radius is None else np.linalg.norm(ends.x, axis=1)
-        order = np.argsort(rank, kind="stable")
-        order = order[good[order]]
+        order = np.flatnonzero(good)
+        if self._radius is None:
+            # Should the budget run out, the lowest and the highest points are those to have.
+            levels = np.argsort(np.argsort(conditions.table(ends.x[order])[:, 0]))
+            rank = np.minimum(levels, len(order) - levels) + len(order) * (errors[order] > 1e-12)
+        else:
+            rank = np.linalg.norm(ends.x[order], axis=1)
+        order = order[np.argsort(rank, kind="stable")]
         return ends.take(order), flat[order]
 
     def _settle(self, ends: Batch) -> None:

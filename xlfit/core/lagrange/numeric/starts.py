@@ -25,7 +25,7 @@ class Starts:
     def fresh(self, each: int) -> Batch:
         """About the landmarks, and where possible inside the domain and off any plateau."""
         conditions, problem, random = self._conditions, self._conditions.problem, self._random
-        count = int(each * (3 if self._faces is None else min(3, len(self._faces) ** 0.5)))
+        count = int(each * (0.4 if self._faces is None else min(3, len(self._faces) ** 0.5)))
         x, widths = conditions.landmarks.draw(_OVERSAMPLING * count, random)
         violations = conditions.violations(conditions.table(x))
         penalty = 2 * np.isnan(violations).any(axis=1) + random.random(len(x))
@@ -62,7 +62,8 @@ class Starts:
         pushing = sides * ends.multipliers * np.resize([1, -1], (ends.size, 1))
         stays = (pushing > 0) | (random.random(pushing.shape) < 0.3)
         np.put_along_axis(urgency, ends.faces, np.where(stays, 0.5, -1), axis=1)
-        return starts._replace(faces=self._faces_by(urgency[:, :-1]))
+        x = np.where(np.isnan(violations).any(axis=1, keepdims=True), starts.x, ends.x)
+        return starts._replace(x=x, faces=self._faces_by(urgency[:, :-1]))
 
     def _faces_by(self, urgency: Array) -> Indices:
         """The equalities, and as many of the inequalities with positive urgency as fit."""
