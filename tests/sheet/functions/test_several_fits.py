@@ -36,6 +36,28 @@ def test_each_agrees_with_statsmodels_and_pools_replicates(weights):
     assert list(rows[0])[3:7] == ["b0 SE", "b1 SE", "b0 lower", "b0 upper"]
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_curves_on_the_same_x_agree_with_single_fits(seed):
+    rng = np.random.default_rng(seed)
+    degree = seed % 6 + 1
+    x = rng.lognormal(sigma=rng.uniform(0.1, 2), size=15) + rng.choice([0, 30])
+    weights = 10 ** rng.uniform(-4, 4, 15) if seed % 4 else None
+    signal = np.vander((x - x.mean()) / x.std(), degree + 1) @ rng.normal(size=(degree + 1, 12))
+    ys = signal + rng.normal(size=(15, 12)) * 10 ** rng.uniform(-12, 1, 12)
+    rest = {"weights": weights, "options": f"origin=0; intercept={seed % 5 > 0}"}
+    for y, row in zip(ys.T, ask("FIT_EACH", ys, x, f"poly{degree}", **rest)[1:], strict=True):
+        single = [fits.stat(y, x, f"poly{degree}", item, **rest) for item in ("coefficients", "se")]
+        assert row[1 : 2 * degree + 3] == approx(np.ravel(single), rel=1e-11, abs=0)
+
+
+def test_curves_on_nearly_collinear_columns_agree_with_single_fits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(15, 4)) + 1e8 * rng.normal(size=(15, 1))
+    ys = rng.normal(size=(15, 6))
+    for y, row in zip(ys.T, ask("FIT_EACH", ys, x, "linear")[1:], strict=True):
+        assert row[1:6] == approx(fits.stat(y, x, "linear", "coefficients"), rel=1e-11, abs=0)
+
+
 def test_a_failed_curve_spoils_no_other():
     ys = side_by_side(
         [1, 3, 5, 7], [None] * 4, [1, CellError("#DIV/0!"), 3, 4], [1, 2, "oops", 4],

@@ -1,11 +1,13 @@
-"""Choose the solver that suits a model. Each is imported only when it is needed."""
+"""Choose the solver that suits a model. The heavy ones are imported only when needed."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from xlfit.core.errors import XlfitError
 from xlfit.core.fitting.linear import fit_linear, fit_polynomial
 from xlfit.core.fitting.models import FormulaModel, Model, PolynomialModel
 from xlfit.core.fitting.result import Fit, Observations, Settings
+from xlfit.core.fitting.same_design import fit_like
 
 
 def is_plain(model: Model, settings: Settings) -> bool:
@@ -29,7 +31,7 @@ def fit_model(data: Observations, model: Model, settings: Settings) -> Fit:
     return fit_constrained(data, model, settings)
 
 
-def try_fit(data: Observations, model: Model, settings: Settings) -> Fit | XlfitError:
+def _try_fit(data: Observations, model: Model, settings: Settings) -> Fit | XlfitError:
     try:
         return fit_model(data, model, settings)
     except XlfitError as error:
@@ -44,4 +46,17 @@ def fit_each(
         from xlfit.core.fitting.nonlinear import fit_many
 
         return fit_many(datasets, model, settings)
-    return [try_fit(data, model, settings) for data in datasets]
+    if not is_plain(model, settings):
+        return [_try_fit(data, model, settings) for data in datasets]
+    designs: dict[tuple[bytes, bytes], list[int]] = defaultdict(list)
+    for index, data in enumerate(datasets):
+        designs[data.x.tobytes(), b"" if data.weights is None else data.weights.tobytes()].append(
+            index
+        )
+    found: dict[int, Fit | XlfitError | None] = {}
+    degree = model.degree if isinstance(model, PolynomialModel) else None
+    for lead, *rest in designs.values():
+        found[lead] = first = _try_fit(datasets[lead], model, settings)
+        if rest and isinstance(first, Fit):
+            found |= zip(rest, fit_like(first, degree, [datasets[k] for k in rest]), strict=True)
+    return [found.get(k) or _try_fit(data, model, settings) for k, data in enumerate(datasets)]
