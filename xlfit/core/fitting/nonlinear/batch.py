@@ -11,6 +11,7 @@ from xlfit.core.fitting.result import Observations
 
 # Past this, sorting on x alone is several times quicker, and ties matter to nothing but rounding.
 _FULLY_SORTED_ROWS = 20_000
+_BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +44,11 @@ class Batch:
     @cached_property
     def centred(self) -> Array:
         """The weighted residuals of the best constant."""
-        root = np.ones(self.rows) if self.root is None else self.root
-        mean: Array = np.vecdot(self.target, root) / squared(root)
-        return self.target - root * mean[..., None]
+        if self.root is None:
+            mean: Array = self.y.sum(axis=-1) / self.rows
+        else:
+            mean = np.vecdot(self.target, self.root) / squared(self.root)
+        return self.weigh(self.y - mean[..., None])
 
     @cached_property
     def variation(self) -> Array:
@@ -83,12 +86,13 @@ class Batch:
         real = np.full(len(self), y.shape[1]) if root is None else np.count_nonzero(root, axis=1)
         return Batch(tuple(x[:, rows] for x in self.x), y, root, np.minimum(self.counts, real))
 
-    def blocks(self, rows: int) -> Iterator["Batch"]:
-        if self.rows <= rows:
+    def blocks(self) -> Iterator["Batch"]:
+        """A few rows at a time, so that a Jacobian stays in the cache."""
+        if self.rows <= _BLOCK_ROWS:
             yield self
-        else:
-            for first in range(0, self.rows, rows):
-                yield self.select(slice(first, first + rows))
+            return
+        for first in range(0, self.rows, _BLOCK_ROWS):
+            yield self.select(slice(first, first + _BLOCK_ROWS))
 
 
 def squared(values: Array) -> Array:
@@ -100,36 +104,37 @@ def squared(values: Array) -> Array:
 def stack(datasets: Sequence[Observations]) -> Batch:
     """Padding repeats a curve's last row, so that the model is defined there."""
     counts = np.array([len(data.y) for data in datasets])
-    rows = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
-    firsts = np.cumsum(counts) - counts
-    places = rows + firsts[:, None]
-    y = np.concatenate([data.y for data in datasets])
-    x = np.concatenate([data.x for data in datasets]).T
-    weights = None
-    keys = [y]
+    y = _joined([data.y for data in datasets])
+    x = _joined([data.x for data in datasets]).T
+    root = None
     if any(data.weights is not None for data in datasets):
-        weights = np.concatenate([relative_weights(data) for data in datasets])
-        keys.insert(0, weights)
-    if len(datasets) == 1 and len(y) > _FULLY_SORTED_ROWS:
-        places = np.argsort(x[0])[None]
-    else:
-        curves = np.repeat(np.arange(len(counts)), counts)
-        order = np.lexsort([*keys, *x[::-1], curves])
-        if (np.diff(x[:, order]) == 0).all(axis=0).any():
-            # Replicates in order of y would look like a pattern in the residuals.
-            ranks = np.arange(len(y)) - firsts[curves]
-            order = order[np.lexsort([np.sin(ranks * ranks), *x[::-1, order], curves])]
-        places = order[places]
-    root = None if weights is None else np.sqrt(weights[places])
+        root = np.sqrt(_joined([_relative_weights(data) for data in datasets]))
+    places = _sorted_rows(x, [y] if root is None else [root, y], counts)
+    root = None if root is None else root[places]
     if counts.min() < counts.max():
         real = np.arange(counts.max()) < counts[:, None]
         root = real * (1.0 if root is None else root)
-    return Batch(
-        tuple(_shared(column[places]) for column in x),
-        y[places],
-        None if root is None else _shared(root),
-        counts,
-    )
+    columns = tuple(_shared(column[places]) for column in x)
+    return Batch(columns, y[places], None if root is None else _shared(root), counts)
+
+
+def _sorted_rows(x: Array, ties: list[Array], counts: Indices) -> Indices:
+    """For each curve, where its rows stand among those of all the curves, in order of x."""
+    if len(counts) == 1 and counts[0] > _FULLY_SORTED_ROWS:
+        return np.argsort(x[0])[None]
+    firsts, curves = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
+    order = np.lexsort([*ties, *x[::-1], curves])
+    if not np.diff(x[:, order]).any(axis=0).all():
+        # Replicates in order of y would look like a pattern in the residuals.
+        ranks = np.arange(len(curves)) - firsts[curves]
+        order = order[np.lexsort([np.sin(ranks * ranks), *x[::-1, order], curves])]
+    rows = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+    places: Indices = order[rows + firsts[:, None]]
+    return places
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def weight_scale(data: Observations) -> float:
@@ -137,7 +142,7 @@ def weight_scale(data: Observations) -> float:
     return 1.0 if data.weights is None else float(data.weights.max())
 
 
-def relative_weights(data: Observations) -> Array:
+def _relative_weights(data: Observations) -> Array:
     return np.ones(len(data.y)) if data.weights is None else data.weights / weight_scale(data)
 
 

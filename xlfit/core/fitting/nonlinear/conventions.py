@@ -80,7 +80,7 @@ class _Form:
                 self.consider_refitted(turned, moving, strictly=True)
 
     def flip_signs(self) -> None:
-        for _ in self.kernel.structure.nonlinear:
+        for _ in self.kernel.structure.groups:
             if not self.faults(self.parameters).any():
                 break
             if not self.consider(self.nonlinear[:, None] * self.rules.flips, 0.0).any():

@@ -174,10 +174,15 @@ def _step(kernel: Kernel, nonlinear: Array, matrix: Array, gradient: Array) -> A
 
 
 def _advance(kernel: Kernel, nonlinear: Array, change: Array) -> Array:
-    moved = nonlinear + change
+    moved = straight = nonlinear + change
     if kernel.geometric is not None:
         leap = np.minimum(np.maximum(change / nonlinear, -_LONGEST_LEAP), _LONGEST_LEAP)
-        moved = np.where(kernel.geometric, nonlinear * np.exp(leap), moved)
+        moved = np.where(kernel.geometric, nonlinear * np.exp(leap), straight)
     if kernel.nonlinear_bounds is not None:
+        for end in kernel.nonlinear_bounds:
+            arrives = np.abs(straight - end) <= 1e-12 * np.abs(change)
+            if kernel.geometric is not None:
+                arrives &= ~kernel.geometric | (end != 0)
+            moved = np.where(arrives, end, moved)
         moved = np.clip(moved, *kernel.nonlinear_bounds)
     return moved

@@ -15,16 +15,15 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
-from xlfit.core.fitting.nonlinear.algebra import times
+from xlfit.core.fitting.nonlinear.algebra import solve_within, times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 
-_EPSILON = float(np.finfo(float).eps)
+_EPSILON, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # Singular values of the Jacobian, with unit columns, below which a direction is not determined.
 _NULL = 1e-11
 # Distances from the minimum, in standard errors: the aim, and the most that counts as converged.
 _AIM, _CONVERGED = 2e-11, 1e-6
-_BLOCK_CELLS = 1 << 16
 _ROUNDS, _STEPS = 4, 10
 
 
@@ -85,17 +84,21 @@ def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None 
     rss = np.where(defined, squared(triangle[:, :, size]), np.inf)
     norms = np.hypot.reduce(columns, axis=1)
     rounding = _EPSILON * (np.sqrt(batch.energy) + np.vecdot(norms, np.abs(parameters)))
-    held = np.zeros(parameters.shape, bool)
+    held = (
+        np.zeros(parameters.shape, bool)
+        if fixed is None
+        else np.broadcast_to(fixed, parameters.shape).copy()
+    )
     if kernel.bounds is not None:
-        push, (lower, upper) = times(columns.mT, residual), kernel.bounds
-        slight = 10 * rounding[:, None] * norms
-        held = ((parameters <= lower) & (push < -slight)) | (
-            (parameters >= upper) & (push > slight)
-        )
+        lower, upper = kernel.bounds
+        # A bound that the unbounded minimum passes by no more than rounding does not bind.
+        room = 100 * rounding[:, None]
+        unit = columns * (~held / np.maximum(norms, _TINY))[:, None]
+        least = np.where(parameters <= lower, -room, -np.inf)
+        most = np.where(parameters >= upper, room, np.inf)
+        held |= ~solve_within(unit.mT @ unit, times(unit.mT, residual), least, most)[1]
         held |= lower == upper
-    if fixed is not None:
-        held |= fixed
-    scale = ~held / np.maximum(norms, np.finfo(float).tiny)
+    scale = ~held / np.maximum(norms, _TINY)
     inverse, null, projected, rank = _invert(columns * scale[:, None], residual)
     factor = inverse * np.where(norms > 0, scale, 0.0)[..., None]
     null *= ~held[..., None]
@@ -141,9 +144,17 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     for _ in range(_STEPS):
         distance = squared(projected)
         step = times(inverse, projected) * length[:, None]
-        trial = point + times(factor, step)
+        change = times(factor, step)
+        trial = point + change
         if kernel.bounds is not None:
-            trial = np.clip(trial, *kernel.bounds)
+            # Stop at the first bound in the way; the next factorisation may hold it.
+            inside = np.clip(trial, *kernel.bounds)
+            shares = np.where((inside == trial) | (inside == point), 1.0, (inside - point) / change)
+            share = shares.min(axis=1, keepdims=True)
+            trial = np.where(
+                shares == share, inside, np.clip(point + share * change, *kernel.bounds)
+            )
+            step = step * share
         # So short a step needs no trial: its RSS would differ only by rounding.
         arrived = distance <= 100 * aim
         if (arrived | (length < 1e-3)).all():
@@ -164,16 +175,10 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     return point
 
 
-def _block_rows(parameters: Array) -> int:
-    return max(_BLOCK_CELLS // parameters.shape[1], 4096)
-
-
 def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:
     """R of [J r], square even where there are fewer rows than parameters."""
     count, size = parameters.shape
-    parts = [
-        _qr(kernel.system(block, parameters).mT) for block in batch.blocks(_block_rows(parameters))
-    ]
+    parts = [_qr(kernel.system(block, parameters).mT) for block in batch.blocks()]
     triangle = parts[0] if len(parts) == 1 else _qr(np.hstack(parts))
     missing = size + 1 - triangle.shape[1]
     return np.hstack([triangle, np.zeros((count, missing, size + 1))]) if missing else triangle
@@ -186,7 +191,7 @@ def _qr(matrix: Array) -> Array:
 def _gradient(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:
     """The RSS, and J'r."""
     total: Array = np.zeros(())
-    for block in batch.blocks(_block_rows(parameters)):
+    for block in batch.blocks():
         system = kernel.system(block, parameters)
         total = total + times(system, system[:, -1])
     return total[:, -1], total[:, :-1]

@@ -11,7 +11,7 @@ They converge quadratically to a corner, and one that gains nothing proves a min
 The curves of a batch must have equal numbers of rows, since the scale is a median.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +25,7 @@ from xlfit.core.fitting.nonlinear.search import follow
 from xlfit.core.fitting.nonlinear.thinning import sample
 from xlfit.core.fitting.result import Loss
 
-_ROUGH_ROWS, _ROUGH_ROUNDS = 4_000, 8
+_ROUGH_ROWS = 4_000
 _HUBER_ROUNDS, _CORNER_ROUNDS = 300, 100
 _PROGRAMME_ROWS = 2_000
 
@@ -35,11 +35,16 @@ def minimise(
 ) -> tuple[Batch, Minima]:
     """The minima, and the reweighted curves on which outliers do not hide what is determined."""
     point = _rough(kernel, batch, locate)
-    weighted, minima = _huber(kernel, batch, point, _HUBER_ROUNDS if loss == "huber" else 2)
     if loss == "huber":
-        return weighted, minima
+        return _huber(kernel, batch, point)
+    if batch.rows <= _ROUGH_ROWS:
+        # Ever sharper corners approach Σ|r|, and variable projection follows a curved valley.
+        point = _settle(kernel, batch, point, np.geomspace(0.5, 0.005, 20))[0]
+    else:
+        point = polish(kernel, _reweighted(batch, kernel.misfit(batch, point)), point).parameters
+    start = examine(kernel, batch, point)
     corners = [
-        _corner(kernel, batch.take(curve), minima.take(curve))
+        _corner(kernel, batch.take(curve), start.take(curve))
         for curve in np.arange(len(batch))[:, None]
     ]
     point, proven = (np.array(each) for each in zip(*corners, strict=True))
@@ -54,51 +59,56 @@ def minimise(
 def _rough(kernel: Kernel, batch: Batch, locate: Callable[[Batch], Array]) -> Array:
     few = sample(batch, _ROUGH_ROWS)
     best, least = _settle(kernel, few, locate(batch))
-    for smooth in (True, False) if len(batch.x) == 1 and batch.rows > 4 else (False,):
-        pilot = (
-            batch.weigh(batch.y - _running_median(batch.y))
-            if smooth
-            else kernel.misfit(batch, best)
-        )
-        # Squared, the weights all but remove a gross outlier, where Huber's leave it some pull.
-        point, cost = _settle(kernel, few, locate(_reweighted(batch, pilot, power=2)))
+    for first in (True, False):
+        pilot = batch.weigh(batch.y - _smoothed(batch)) if first else kernel.misfit(batch, best)
+        point, cost = _settle(kernel, few, locate(_without_outliers(batch, pilot)))
         best, least = np.where((cost < least)[:, None], point, best), np.minimum(cost, least)
     return best
 
 
-def _settle(kernel: Kernel, batch: Batch, point: Array) -> tuple[Array, Array]:
-    """A few rounds of reweighting, and Σ|r| after them."""
-    for _ in range(_ROUGH_ROUNDS):
-        weighted = _reweighted(batch, kernel.misfit(batch, point))
+def _settle(
+    kernel: Kernel, batch: Batch, point: Array, corners: Iterable[float] = (1.0,) * 8
+) -> tuple[Array, Array]:
+    """A round of reweighting for each corner, as a share of Huber's; and Σ|r| after them."""
+    for corner in corners:
+        weighted = _reweighted(batch, kernel.misfit(batch, point), corner)
         point = follow(kernel, weighted, point[:, kernel.linear_count :], steps=8).parameters
     return point, np.fmin(np.abs(kernel.residuals(batch, point)).sum(axis=1), np.inf)
 
 
-def _running_median(y: Array) -> Array:
-    padded = np.pad(y, ((0, 0), (2, 2)), mode="reflect")
-    median: Array = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1), axis=2)
+def _smoothed(batch: Batch) -> Array:
+    """A running median of y, or the overall one where rows have no neighbours in x."""
+    windows = batch.y[:, None]
+    if len(batch.x) == 1 and batch.rows > 4:
+        padded = np.pad(batch.y, ((0, 0), (2, 2)), mode="reflect")
+        windows = np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1)
+    median: Array = np.median(windows, axis=2)
     return median
 
 
-def _reweighted(batch: Batch, residuals: Array, power: int = 1) -> Batch:
-    scale = np.maximum(robust_scale(residuals), _least_scale(batch))
-    if power > 1:
-        # A running median leaves most residuals at exactly 0.
-        scale = np.maximum(scale, np.quantile(np.abs(residuals), 0.7, axis=1, keepdims=True))
-    return batch.reweighted(huber_weights(residuals, scale) ** power)
+def _reweighted(batch: Batch, residuals: Array, corner: float = 1.0) -> Batch:
+    scale = np.maximum(corner * robust_scale(residuals), _least_scale(batch))
+    return batch.reweighted(huber_weights(residuals, scale))
+
+
+def _without_outliers(batch: Batch, residuals: Array) -> Batch:
+    """Squared, Huber's weights all but remove a gross outlier."""
+    # Not the median, since a running median leaves most residuals at exactly 0.
+    scale = np.quantile(np.abs(residuals), 0.75, axis=1, keepdims=True)
+    return batch.reweighted(huber_weights(residuals, np.maximum(scale, _least_scale(batch))) ** 2)
 
 
 def _least_scale(batch: Batch) -> Array:
     return 1e-14 * np.sqrt(batch.energy / batch.rows)[:, None] + 1e-300
 
 
-def _huber(kernel: Kernel, batch: Batch, point: Array, rounds: int) -> tuple[Batch, Minima]:
+def _huber(kernel: Kernel, batch: Batch, point: Array) -> tuple[Batch, Minima]:
     residuals = kernel.misfit(batch, point)
     least = _least_scale(batch)
     scale = np.maximum(robust_scale(residuals), least)
     minima = examine(kernel, batch, point.copy())
     curves = np.arange(len(batch))
-    for number in range(rounds):
+    for number in range(_HUBER_ROUNDS):
         part = batch.take(curves)
         weighted = part.reweighted(huber_weights(residuals[curves], scale[curves]))
         found = polish(kernel, weighted, minima.parameters[curves])
@@ -119,36 +129,43 @@ def _huber(kernel: Kernel, batch: Batch, point: Array, rounds: int) -> tuple[Bat
 
 def _corner(kernel: Kernel, curve: Batch, start: Minima) -> tuple[Array, bool]:
     """One curve's least Σ|r|, and whether it is proven."""
-    point = start.parameters
+    point, few = start.parameters, sample(curve, _ROUGH_ROWS)
     if not np.isfinite(start.rss[0]):
         return point[0], False
-    axes = examine(kernel.unbounded, curve, point).factor[0]
-    residuals = kernel.residuals(curve, point)[0]
-    cost = np.abs(residuals).sum()
-    radius = 3 * cost / curve.rows
+    cost = np.abs(kernel.residuals(curve, point)).sum()
+    radius, noise = 3 * cost / curve.rows, start.rounding[0] * np.sqrt(curve.rows)
     for _ in range(_CORNER_ROUNDS):
-        noise = 10 * start.rounding[0] * np.sqrt(curve.rows)
-        if cost <= noise:
+        if cost <= 10 * noise:
             return point[0], True
-        step, gain = _programme(kernel, curve, point, axes * radius, residuals, cost / curve.rows)
-        trial = point + step
-        if kernel.bounds is not None:
-            for end in kernel.bounds:
-                trial = np.where(np.abs(trial - end) <= 1e-9 * np.abs(step), end, trial)
-            trial = np.clip(trial, *kernel.bounds)
-        new = kernel.residuals(curve, trial)[0]
-        actual = cost - np.abs(new).sum()
-        if actual > 0:
-            point, residuals, cost = trial, new, cost - actual
-        if gain <= 1e-13 * cost + noise / 10:
+        axes = examine(kernel.unbounded, few, point).factor[0] * radius
+        trial, new_cost, gain = _step(kernel, curve, point, axes)
+        if cost - new_cost < 0.75 * gain and np.isfinite(new_cost):
+            # A straight step leaves a curved valley, and a second one returns to it.
+            corrected = _step(
+                kernel, curve, trial, examine(kernel.unbounded, few, trial).factor[0] * radius
+            )
+            trial, new_cost = corrected[:2]
+        saved = cost - new_cost
+        if saved > 0:
+            point, cost = trial, new_cost
+        if gain <= 1e-13 * cost + noise:
             return point[0], True
-        radius *= 2.0 if actual > 0.75 * gain else 1.0 if actual > 0.25 * gain else 0.25
+        radius *= 2.0 if saved > 0.75 * gain else 1.0 if saved > 0.25 * gain else 0.25
     return point[0], False
 
 
-def _programme(
-    kernel: Kernel, curve: Batch, point: Array, axes: Array, residuals: Array, unit: float
-) -> tuple[Array, float]:
+def _step(kernel: Kernel, curve: Batch, point: Array, axes: Array) -> tuple[Array, float, float]:
+    """Where one programme leads, Σ|r| there, and the gain that it promised."""
+    step, gain = _programme(kernel, curve, point, axes)
+    trial = point + step
+    if kernel.bounds is not None:
+        for end in kernel.bounds:
+            trial = np.where(np.abs(trial - end) <= 1e-9 * np.abs(step), end, trial)
+        trial = np.clip(trial, *kernel.bounds)
+    return trial, float(np.abs(kernel.residuals(curve, trial)).sum()), gain
+
+
+def _programme(kernel: Kernel, curve: Batch, point: Array, axes: Array) -> tuple[Array, float]:
     """The step axes·z, with each |z| ≤ 1, that minimises Σ|r − J·step|, and what it gains.
 
     Only the smallest residuals may change sign; the others add a linear term. The dual is solved,
@@ -156,10 +173,14 @@ def _programme(
     """
     from scipy.optimize import linprog
 
-    near = np.abs(residuals) <= np.sort(np.abs(residuals))[:_PROGRAMME_ROWS][-1]
+    residuals = kernel.residuals(curve, point)[0]
+    near = np.zeros(curve.rows, bool)
+    near[
+        np.argpartition(np.abs(residuals), min(_PROGRAMME_ROWS, curve.rows - 1))[:_PROGRAMME_ROWS]
+    ] = True
     size = len(axes)
     pull, slopes, first = np.zeros(size), [], 0
-    for block in curve.blocks(1 << 14):
+    for block in curve.blocks():
         rows = slice(first, first + block.rows)
         whitened = axes.T @ kernel.system(block, point)[0, :-1]
         pull += whitened @ (np.sign(residuals[rows]) * ~near[rows])
@@ -177,7 +198,7 @@ def _programme(
             walls.append(side * axes[close] / lengths[close, None])
             room.append(distance[close])
     normals, limits = np.vstack(walls), np.concatenate(room)
-    unit = min(unit, float(np.abs(matrix).max())) or unit
+    unit = float(np.abs(matrix).max()) or 1.0
     small = residuals[near]
     result = linprog(
         np.concatenate([-small / unit, limits]),

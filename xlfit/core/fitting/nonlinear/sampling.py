@@ -236,7 +236,9 @@ class Sampler:
         for name in self._structure.names:
             if name not in self._values and name in self._structure.held[node]:
                 size = self._size(0.0, np.where(self._chance(0.5), self._decades, 1.0))
-                self._settle(name, size * np.where(self._chance(0.75), self._unit, 1.0), False)
+                height = np.sqrt(self._batch.energy / self._batch.counts)[:, None]
+                unit = np.where(self._chance(0.5), height, 1.0)
+                self._settle(name, size * np.where(self._chance(0.65), self._unit, unit), False)
                 self._guessed |= name not in self._structure.linear
 
     def _settle(self, name: str, value: Array, exact: _Exact) -> None:

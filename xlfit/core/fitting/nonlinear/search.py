@@ -23,6 +23,7 @@ from xlfit.core.fitting.nonlinear.structure import Structure, terms
 
 _STEPS, _LONG_STEPS = 40, 250
 _SCREEN_CELLS = 1 << 16
+_MANY = 16
 _MOST_GROUPS, _MOST_VALLEYS = 10, 5
 
 
@@ -47,21 +48,32 @@ class Leaders:
         self.rested[curves[won]] = others.rested[won]
 
 
-def search(kernel: Kernel, batch: Batch, cycles: float) -> Leaders:
-    """`cycles` is the most that a wave may make over the range of x."""
+def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = False) -> Leaders:
+    """`cycles` is the most that a wave may make over the range of x.
+
+    A `familiar` model is known to have no false minimum that fits well, if it has a simple shape.
+    """
     structure = kernel.structure
     size = len(structure.nonlinear)
     if not size:
         return follow(kernel, batch, np.empty((len(batch), 0)))
     sampler = Sampler(kernel, batch, 0, cycles)
-    if size == 1 and not structure.waves:
+    rugged = bool(structure.waves) or size > 3 or (size > 2 and bool(structure.families))
+
+    def race(heats: int, entrants: int) -> Lanes:
+        samples = sampler.draw(heats * entrants, {})
+        return descend(kernel, batch, _winners(kernel, batch, samples, heats), _STEPS)
+
+    if size == 1 and not rugged:
         leaders = Leaders.of(descend(kernel, batch, _valleys(kernel, batch, sampler), _STEPS))
+    elif familiar and size == 2 and len(batch) > _MANY and not (rugged or structure.families):
+        leaders = Leaders.of(race(1, 32))
+        close = leaders.rested & (leaders.cost < 0.05 * batch.variation)
+        _widen(kernel, batch, cycles, leaders, np.where(close, 1.0, 0.2), rugged)
     else:
-        rugged = bool(structure.waves) or size > 3 or (size > 2 and bool(structure.families))
-        # One curve is bound by the count of numpy calls, so more lanes cost it little.
-        heats = 12 if rugged else 2 * size - 2 if len(batch) > 16 else 2 + 3 * size
-        samples = sampler.draw((48 if rugged else 8 + 4 * size) * heats, {})
-        lanes = descend(kernel, batch, _winners(kernel, batch, samples, heats), _STEPS)
+        # A few curves are bound by the count of numpy calls, so more lanes cost them little.
+        heats = 12 if rugged else 2 * size - 1 if len(batch) > _MANY else 2 + 3 * size
+        lanes = race(heats, 48 if rugged else 8 + 4 * size)
         leaders = Leaders.of(lanes)
         support = (_votes(lanes.cost, leaders.cost) - 1) / (heats - 1)
         _widen(kernel, batch, cycles, leaders, support, rugged)
@@ -169,7 +181,7 @@ def _winners(kernel: Kernel, batch: Batch, samples: Array, heats: int) -> Array:
 
 def _valleys(kernel: Kernel, batch: Batch, sampler: Sampler) -> Array:
     """With one nonlinear parameter, a scan along it shows every valley; these are the lowest."""
-    samples = np.sort(sampler.draw(64 if len(batch) > 16 else 192, {}), axis=1)
+    samples = np.sort(sampler.draw(64 if len(batch) > _MANY else 192, {}), axis=1)
     cost = _screen(kernel, batch, samples)
     slopes = np.ones(cost.shape, bool)
     slopes[:, 1:] = cost[:, 1:] < cost[:, :-1]

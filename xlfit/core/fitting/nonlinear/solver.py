@@ -8,14 +8,14 @@ import numpy as np
 
 from xlfit.core.arrays import Array, Indices
 from xlfit.core.fitting.named import NAMED_MODELS
-from xlfit.core.fitting.nonlinear import robust, spectrum
+from xlfit.core.fitting.nonlinear import robust
 from xlfit.core.fitting.nonlinear.batch import Batch
 from xlfit.core.fitting.nonlinear.conventions import conventional
 from xlfit.core.fitting.nonlinear.kernel import Ranges
 from xlfit.core.fitting.nonlinear.polish import Minima, examine, polish
 from xlfit.core.fitting.nonlinear.problem import Problem
 from xlfit.core.fitting.nonlinear.search import search, search_near
-from xlfit.core.fitting.nonlinear.thinning import sample, search_thinned
+from xlfit.core.fitting.nonlinear.thinning import Search, sample, search_thinned
 from xlfit.core.fitting.nonlinear.verdict import Verdict, judge
 from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.fitting.result import Loss
@@ -100,12 +100,12 @@ def tidy(problem: Problem, batch: Batch, parameters: Array) -> Array:
 
 def _solve_from(problem: Problem, batch: Batch, loss: Loss, starts: dict[str, float]) -> Solution:
     kernel = problem.kernel
-    cycles = spectrum.most_cycles(batch) if kernel.structure.waves else 1.0
-    seek = partial(search_near, starts=starts) if starts else search
+    seek: Search = partial(search, familiar=problem.model.name in NAMED_MODELS)
+    if starts:
+        seek = partial(search_near, starts=starts)
 
     def locate(curves: Batch) -> Array:
-        found = search_thinned(kernel, curves, lambda rows: seek(kernel, rows, cycles))
-        return tidy(problem, curves, found.parameters)
+        return tidy(problem, curves, search_thinned(kernel, curves, seek).parameters)
 
     if loss == "squares":
         minima = polish(kernel, batch, locate(batch))

@@ -6,8 +6,7 @@ from xlfit.core.arrays import Array
 from xlfit.core.fitting.nonlinear.batch import Batch
 
 PEAKS = 12
-_PADDING = 4
-_MOST_CYCLES = 1 << 16
+_MOST_CYCLES = 1 << 19
 
 
 def most_cycles(batch: Batch) -> float:
@@ -23,14 +22,17 @@ def most_cycles(batch: Batch) -> float:
 def strongest_cycles(x: Array, signal: Array, limit: float) -> Array:
     """The highest peaks of each curve's periodogram, best first, as cycles over its range of x.
 
-    Points go to the nearest of eight cells a cycle, so that one FFT serves any spacing.
+    Points go to the nearest of at least four cells a cycle, so that one FFT serves any spacing.
     """
-    cells = 1 << int(np.ceil(np.log2(max(8 * limit, 32))))
+    cells = 1 << int(np.ceil(np.log2(max(4 * limit, 64))))
     places = np.nan_to_num((x - x.min(axis=1)[:, None]) / np.ptp(x, axis=1)[:, None]) * cells
     grid = np.zeros((len(signal), cells + 1))
     np.add.at(grid, (np.arange(len(signal))[:, None], np.rint(places).astype(np.intp)), signal)
-    bins = max(int(_PADDING * limit) + 2, PEAKS + 2)
-    power = np.abs(np.fft.rfft(grid, _PADDING * cells)[:, :bins])
+    padding = 4 if cells < 1 << 16 else 2
+    bins = max(int(padding * limit) + 2, PEAKS + 2)
+    power = np.abs(np.fft.rfft(grid, padding * cells)[:, :bins])
     inner = power[:, 1:-1]
     peaks = inner * ((inner >= power[:, :-2]) & (inner >= power[:, 2:]))
-    return (np.argsort(-peaks, axis=1, kind="stable")[:, :PEAKS] + 1) / _PADDING
+    highest = np.argpartition(-peaks, PEAKS - 1, axis=1)[:, :PEAKS]
+    order = np.argsort(-np.take_along_axis(peaks, highest, axis=1), axis=1)
+    return (np.take_along_axis(highest, order, axis=1) + 1) / padding

@@ -24,7 +24,7 @@ from xlfit.core.fitting.nonlinear.kernel import Kernel
 from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
-from xlfit.core.formula import ZERO, Expression, Unary, add, negate, shorten
+from xlfit.core.formula import ZERO, Expression, Name, Unary, add, negate, shorten
 
 VAGUE = 20.0
 _NULL_SHARE = 1e-5
@@ -84,8 +84,11 @@ class _Case:
         minima, first = self.minima, self.kernel.linear_count
         natural = np.sqrt(self.batch.energy)[:, None] / minima.norms
         cancelling = self.sizes > 30 * natural
-        samples = Sampler(self.kernel, self.batch, 0, 1.0).draw(33, {})
-        natural[:, first:] = np.median(np.abs(samples), axis=1)
+        natural[:, first:] = 0
+        curves = np.flatnonzero(self.vague[:, first:].any(axis=1) | ~minima.converged)
+        if len(curves):
+            samples = Sampler(self.kernel, self.batch.take(curves), 0, 1.0).draw(33, {})
+            natural[curves, first:] = np.median(np.abs(samples), axis=1)
         self.sizes = np.maximum(self.sizes, natural)
         self.vague = self.errors > VAGUE * self.sizes
         # The a of a*x^b on years is uncertain by decades only because b is; both are determined.
@@ -97,8 +100,11 @@ class _Case:
         baseline = _baseline(structure)
         if baseline is None:
             return np.zeros(len(rss), bool)
-        plain = self.batch.energy
-        if baseline.structure.expression is not ZERO:
+        if baseline.structure.expression is ZERO:
+            plain = self.batch.energy
+        elif isinstance(baseline.structure.expression, Name):
+            plain = self.batch.variation
+        else:
             plain = project(baseline, self.batch, np.empty((1, 0))).cost
         flat: Mask = plain <= 100 * self.batch.floor
         weak = (rss > (1 - share) * plain) & (self.freedom > 0)
