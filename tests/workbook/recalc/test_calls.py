@@ -103,6 +103,14 @@ def test_ordinary_formulas_between_two_fits(path):
     assert [*stored(output, "C1:C2"), stored(output, "H1")] == approx([1, 2, 10])
 
 
+def test_computed_arguments_among_filled_cells(path):
+    cells = {f"{column}{row}": 0 for column in "DE" for row in range(1, 9)}
+    cells |= {"D2": "=SUM(POLYFIT_LS(B1:B6*ROW(),A1:A6,2))", "D3": "=SUM(OFFSET(G1,ROW()-3,0,3))"}
+    cells |= {"G1": f"={FIT}", "C1": "=POLYFIT_LS(D3*{1;1},{1;2},0)"}
+    output = recalculated(with_openpyxl(path, DATA | cells))
+    assert [stored(output, cell) for cell in ("D2", "D3", "C1")] == approx([12, 6, 6])
+
+
 def test_a_shared_formula(path):
     call = 'FIT_PREDICT($B$1:$B$6,$A$1:$A$6,"poly2",A1+10)'
     with_xlsxwriter(path, DATA | {"D1": f"={call}", "D2": "=7", "D3": "=7"})

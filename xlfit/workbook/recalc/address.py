@@ -106,9 +106,9 @@ class Area(NamedTuple):
         )
 
     def cell_keys(self) -> Integers:
-        """Of every cell, rows by columns."""
+        """Of every cell, rising."""
         rows, columns = self.shape
-        return self.key + np.arange(rows)[:, None] + ROWS * np.arange(columns)
+        return (self.key + np.arange(rows) + ROWS * np.arange(columns)[:, None]).ravel()
 
 
 def area_table(areas: list[Area]) -> Integers:

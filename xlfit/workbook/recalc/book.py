@@ -10,7 +10,7 @@ import numpy as np
 from xlfit.core import limits
 from xlfit.core.errors import InputError
 from xlfit.workbook.recalc.address import Area, area_table, quoted
-from xlfit.workbook.recalc.cells import Cells
+from xlfit.workbook.recalc.cells import Cells, among
 from xlfit.workbook.recalc.markup import decode_text, is_true, relation_id, rich_text
 from xlfit.workbook.recalc.package import Package, Relationship, reading
 from xlfit.workbook.recalc.scan import Formula, SheetContent, scan
@@ -54,7 +54,8 @@ class Link:
     address: str
     sheets: frozenset[str]
     """Those with stored values, folded."""
-    names: frozenset[str]
+    names: dict[tuple[str, str], str]
+    """What its names refer to, by their sheet (or "") and name, folded."""
 
 
 @dataclass
@@ -171,13 +172,12 @@ def _read_link(package: Package, part: str) -> Link:
         for item in root.iterfind(".//{*}sheetData")
         if len(item) or not is_true(item.get("refreshError"))
     }
-    names = {
-        item.attrib["name"].casefold()
-        for item in root.iterfind(".//{*}definedName")
-        if item.get("refersTo")
-    }
+    names = {}
+    for item in root.iterfind(".//{*}definedName[@refersTo]"):
+        sheet = sheets[int(item.attrib["sheetId"])] if "sheetId" in item.attrib else ""
+        names[sheet, item.attrib["name"].casefold()] = item.attrib["refersTo"]
     address = next((r.target for r in package.relationships(part).values()), "")
-    return Link(part, address, frozenset(stored), frozenset(names))
+    return Link(part, address, frozenset(stored), names)
 
 
 def _separate_values(book: Book) -> None:
@@ -185,5 +185,5 @@ def _separate_values(book: Book) -> None:
     limits.CELLS.check(sum(area.size for area in arrays))
     values = Cells.join([sheet.content.values for sheet in book.sheets if sheet.content])
     keys = np.array([formula.key for formula in book.formulas], np.int64)
-    computed = np.isin(values.keys, keys) | values.covered(area_table(arrays))
+    computed = among(values.keys, keys) | values.covered(area_table(arrays))
     book.constants, book.stored = values[~computed], values[computed]

@@ -7,14 +7,14 @@ read straight from the cells where they can be, and are otherwise formulas for t
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import Area, cell_name, quoted, unpack
 from xlfit.workbook.recalc.book import Book
 from xlfit.workbook.recalc.expand import VARIABLE, is_ours
-from xlfit.workbook.recalc.pattern import TEXT, Pattern
+from xlfit.workbook.recalc.pattern import TEXT, moved
+from xlfit.workbook.recalc.quirks import for_engine
 from xlfit.workbook.recalc.syntax import (
     ERROR,
     NUMBER,
@@ -44,13 +44,11 @@ class Source:
 
     text: str
     origin: int
-
-    @cached_property
-    def pattern(self) -> Pattern:
-        return Pattern.of(self.text, *unpack(self.origin)[1:])
+    needs_its_place: bool = False
+    """Its result depends on the cell that it is computed in."""
 
     def at(self, key: int) -> str:
-        return self.text if key == self.origin else self.pattern.at(*unpack(key)[1:])
+        return moved(self.text, self.origin, key)
 
 
 @dataclass(frozen=True)
@@ -101,8 +99,15 @@ class Lifted:
         self.calls: list[Call] = []
         self._results: dict[Node | None, int] = {}
         self.expression = rewrite(expression, self._lift)
-        self.pieces = [self.expression, *(a for call in self.calls for a in call.arguments)]
-        self._bindings = {
+
+    @property
+    def pieces(self) -> list[Expression]:
+        """What is left of the formula, and the arguments of its calls."""
+        return [self.expression, *(a for call in self.calls for a in call.arguments)]
+
+    @property
+    def _bindings(self) -> dict[str, Expression]:
+        return {
             show(name): value
             for piece in self.pieces
             for node in walk(piece)
@@ -120,14 +125,15 @@ class Lifted:
 
     def standing_alone(self, part: Expression) -> Expression | None:
         """The part inside a LET of the variables that it uses; None if one is a LAMBDA's."""
+        bindings = self._bindings
         needed: dict[str, Expression] = {}
 
         def gather(expression: Expression) -> bool:
             for name in _free_variables(expression):
                 if name not in needed:
-                    if name not in self._bindings or not gather(self._bindings[name]):
+                    if name not in bindings or not gather(bindings[name]):
                         return False
-                    needed[name] = self._bindings[name]
+                    needed[name] = bindings[name]
             return True
 
         if not gather(part):
@@ -138,7 +144,7 @@ class Lifted:
             # The variable would be computed twice, with different results.
             raise UnsupportedFormulaError("holds random numbers in a LET; put them in cells")
         pairs = [half for name, value in needed.items() for half in (parse(name), value)]
-        return (Call("_xlfn.LET", (*pairs, part)),) if pairs else part
+        return (Call("LET", (*pairs, part)),) if pairs else part
 
     def _lift(self, call: Call) -> Node:
         if not is_ours(call):
@@ -146,11 +152,8 @@ class Lifted:
         sheet, row, column = unpack(self.origin)
         pointer = f"{quoted(pointer_sheet(sheet, len(self.calls)))}!{cell_name(row, column)}"
         # As from Excel's add-in, one cell comes as a value and several as an array.
-        result = Token(
-            "result",
-            f"_xlfn.LET(_xlpm.held,INDIRECT({pointer}),IF(ROWS(_xlpm.held)*COLUMNS(_xlpm.held)=1,"
-            "_xlpm.held,_xlfn.VSTACK(_xlpm.held)))",
-        )
+        held = f"INDIRECT({pointer})"
+        result = Token("result", f'IF(ISERROR(FIND(":",{pointer})),{held},VSTACK({held}))')
         self._results[result] = len(self.calls)
         self.calls.append(call)
         return result
@@ -159,7 +162,7 @@ class Lifted:
         node = only(expression)
         if not expression:
             return None
-        if isinstance(node, Token) and node.text in self._bindings:
+        if isinstance(node, Token) and node.kind == "name" and node.text in self._bindings:
             value = self._argument(self._bindings[node.text])
             if not isinstance(value, Source):
                 return value
@@ -178,8 +181,22 @@ class Lifted:
                 "passes a LAMBDA's parameter to an xlfit function; use FIT_EACH, or one call a cell"
             )
         # The engine would return a blank as 0.
-        marked = '_xlfn.LET(_xlpm.given,value,IF(ISBLANK(_xlpm.given),"",_xlpm.given))'
-        return Source(show((compose(marked, value=alone),)), self.origin)
+        marked = 'LET(_xlpm.given,value,IF(ISBLANK(_xlpm.given),"",_xlpm.given))'
+        alone = rewrite(alone, self._with_own_cell)
+        needs_its_place = any(map(_needs_its_place, walk(alone)))
+        return Source(for_engine((compose(marked, value=alone),)), self.origin, needs_its_place)
+
+    def _with_own_cell(self, call: Call) -> Node:
+        if call.function in ("ROW", "COLUMN") and not call.arguments:
+            return Call(call.name, (parse(Area.at(self.origin).name),))
+        return call
+
+
+def _needs_its_place(node: Node) -> bool:
+    """`@` does, and so may INDIRECT in the R1C1 style."""
+    if not isinstance(node, Call):
+        return node == Token("operator", "@")
+    return node.function == "SINGLE" or (node.function == "INDIRECT" and len(node.arguments) > 1)
 
 
 def _free_variables(expression: Expression) -> Iterator[str]:
@@ -187,7 +204,7 @@ def _free_variables(expression: Expression) -> Iterator[str]:
     for node in walk(expression):
         if isinstance(node, Call) and node.function in ("LET", "LAMBDA"):
             names = node.arguments[: -1 : 2 if node.function == "LET" else 1]
-            declared |= {show(name).replace("_xlop", "_xlpm") for name in names}
+            declared |= {show(name).strip("[]") for name in names}
         elif not isinstance(node, Reference):
             name = node.name if isinstance(node, Call) else node.text
             if name.startswith(VARIABLE) and name not in declared:

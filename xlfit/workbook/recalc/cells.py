@@ -16,6 +16,11 @@ Mask = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
 
+def among(keys: Integers, rising: Integers) -> Mask:
+    """As `np.isin`, which would sort again, and costs start-up the import of numpy.ma."""
+    return np.searchsorted(rising, keys, "right") > np.searchsorted(rising, keys)
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     keys: Integers
@@ -40,7 +45,7 @@ class Cells:
         for position, value in block.others.items():
             others[position] = value
         keys = Area.at(key, block.shape).cell_keys()
-        return cls(keys.T.ravel(), block.numbers.T.ravel(), others.T.ravel())
+        return cls(keys, block.numbers.T.ravel(), others.T.ravel())
 
     @classmethod
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
@@ -66,6 +71,9 @@ class Cells:
         pairs = zip(self.numbers.tolist(), self.others.tolist(), strict=True)
         return [number if number == number else other for number, other in pairs]
 
+    def value(self, key: int) -> Cell | None:
+        return self.at(np.array([key])).values()[0]
+
     def at(self, keys: Integers) -> "Cells":
         """The cells at these keys, blank where there is none."""
         numbers, others = np.full(len(keys), np.nan), np.empty(len(keys), object)
@@ -76,7 +84,7 @@ class Cells:
         return Cells(keys, numbers, others)
 
     def without(self, keys: Integers) -> "Cells":
-        return self[~np.isin(self.keys, keys)] if len(keys) else self
+        return self[~among(self.keys, np.sort(keys))] if len(keys) else self
 
     def within(self, area: Area) -> "Cells":
         tops = area.key + ROWS * np.arange(area.shape[1])

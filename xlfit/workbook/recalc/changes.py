@@ -11,14 +11,14 @@ from xlfit.core.errors import InputError
 from xlfit.sheet.block import as_text, python_cell
 from xlfit.sheet.options import nearest
 from xlfit.sheet.values import Cell, CellError
-from xlfit.workbook.recalc.address import Area, unpack
+from xlfit.workbook.recalc.address import Area
 from xlfit.workbook.recalc.book import Book, NameKey
 from xlfit.workbook.recalc.calls import ranges_of
 from xlfit.workbook.recalc.cells import Cells
 from xlfit.workbook.recalc.expand import Expander
-from xlfit.workbook.recalc.pattern import Pattern
+from xlfit.workbook.recalc.pattern import moved
 from xlfit.workbook.recalc.scan import Kind, iso_date
-from xlfit.workbook.recalc.syntax import Reference, UnsupportedFormulaError
+from xlfit.workbook.recalc.syntax import Reference, UnsupportedFormulaError, text_literal
 
 NewValue = float | str | bool | dt.date | dt.time | CellError | None
 
@@ -51,8 +51,7 @@ def apply_changes(book: Book, wanted: Mapping[str, NewValue]) -> Changes:
     book.formulas = [formula for formula in book.formulas if formula.key not in changes.cells]
     for formula in book.formulas:
         if formula.origin in changes.cells:
-            pattern = Pattern.of(formula.text, *unpack(formula.origin)[1:])
-            changes.unshared[formula.key] = pattern.at(*unpack(formula.key)[1:])
+            changes.unshared[formula.key] = moved(formula.text, formula.origin, formula.key)
     return changes
 
 
@@ -124,4 +123,4 @@ def _literal(value: Cell | None, target: str) -> str:
         return as_text(value).upper()
     if len(value) > _LONGEST_LITERAL:
         raise InputError(f"A name holds {_LONGEST_LITERAL} characters; put {target} in a cell.")
-    return '"' + value.replace('"', '""') + '"'
+    return text_literal(value)

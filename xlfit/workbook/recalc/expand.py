@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from itertools import count
 
 from xlfit.sheet.registry import functions
-from xlfit.workbook.recalc.address import unpack
-from xlfit.workbook.recalc.book import Book, NameKey
-from xlfit.workbook.recalc.pattern import Pattern
+from xlfit.workbook.recalc.address import pack, unpack
+from xlfit.workbook.recalc.book import Book, Link, NameKey
+from xlfit.workbook.recalc.pattern import moved
 from xlfit.workbook.recalc.syntax import (
     GROUP,
     NAMED,
@@ -22,6 +22,7 @@ from xlfit.workbook.recalc.syntax import (
     Token,
     UnsupportedFormulaError,
     function_name,
+    only,
     operand,
     parse,
     walk,
@@ -35,6 +36,7 @@ Variables = Mapping[str, str]
 
 _LINK = re.compile(r"\[([^\]]*)\](.*)", re.S)
 _VARIABLE_PREFIX = re.compile(r"^_xl(?:pm|op)\.", re.I)
+_NOT_STORED = "refers to another workbook, whose values are not stored in this one"
 _MOST_NODES = 20_000
 
 
@@ -47,7 +49,7 @@ class Expander:
 
     def __init__(self, book: Book, key: int) -> None:
         self.book, self.key = book, key
-        self.sheet, self.row, self.column = unpack(key)
+        self.sheet = unpack(key)[0]
         self.recursive: set[NameKey] = set()
         """The LAMBDA names that call themselves, and so are left for the engine to look up."""
         self._open_names: list[NameKey] = []
@@ -60,7 +62,7 @@ class Expander:
     def definition(self, key: NameKey) -> Node:
         """What a defined name means here. Its relative references are stored as seen from A1."""
         self._open_names.append(key)
-        text = Pattern.of(self.book.names[key], 0, 0).at(self.row, self.column)
+        text = moved(self.book.names[key], pack(self.sheet, 0, 0), self.key)
         meaning = operand(self.expand(text))
         self._open_names.pop()
         if key in self.recursive and any(map(is_ours, walk((meaning,)))):
@@ -95,19 +97,30 @@ class Expander:
     def _reference(self, reference: Reference) -> Node:
         scope = reference.scope.removeprefix("[0]")
         if "[" in scope:
-            self._check_link(scope)
+            link, sheets = self._link(scope)
+            if link is None or not link.sheets.issuperset(sheets.casefold().split(":")):
+                raise UnsupportedFormulaError(_NOT_STORED)
         elif scope and None in map(self.book.sheet_index, scope.split(":")):
             raise UnsupportedFormulaError(f"refers to {scope!r}, and there is no such sheet")
         return Reference(scope, reference.edges, reference.relative)
 
-    def _check_link(self, scope: str, name: str = "") -> None:
+    def _link(self, scope: str) -> tuple[Link | None, str]:
+        """The other workbook that `[1]Sheet` is in, and the sheet."""
         match = _LINK.fullmatch(scope)
-        if match and match[1].isdecimal() and 0 < int(match[1]) <= len(self.book.links):
-            link = self.book.links[int(match[1]) - 1]
-            sheets = set(match[2].casefold().split(":"))
-            if name.casefold() in link.names if name else sheets <= link.sheets:
-                return
-        raise UnsupportedFormulaError("refers to another workbook, whose values are not stored")
+        if match is None:
+            return None, scope
+        number = int(match[1]) if match[1].isdecimal() else 0
+        return self.book.links[number - 1] if 0 < number <= len(self.book.links) else None, match[2]
+
+    def _linked_name(self, token: Token) -> Node:
+        link, sheet = self._link(token.scope)
+        names, name = link.names if link else {}, token.text.casefold()
+        text = names.get((sheet.casefold(), name)) or names.get(("", name))
+        meaning = only(parse(text)) if text else None
+        if not isinstance(meaning, Reference):
+            raise UnsupportedFormulaError(_NOT_STORED)
+        scope = token.scope.removesuffix(sheet) + meaning.scope
+        return self._reference(Reference(scope, meaning.edges, meaning.relative))
 
     def _find_name(self, name: str, scope: str) -> NameKey | None:
         if scope == "[0]":
@@ -129,9 +142,8 @@ class Expander:
             return Call(GROUP, ((meaning,),), NAMED) if isinstance(meaning, Call) else meaning
         if token.text.casefold() in self.book.tables and token.scope in ("", "[0]"):
             return table_range(self.book, token.text, self.key)
-        if token.scope and self.book.sheet_index(token.scope) is None:
-            self._check_link(token.scope, token.text)
-            return token
+        if token.scope not in ("", "[0]") and self.book.sheet_index(token.scope) is None:
+            return self._linked_name(token)
         if token.text.lower().startswith("_xleta."):
             return token
         return Token("error", "#NAME?")
@@ -157,9 +169,8 @@ class Expander:
         name, home = call.function.rpartition(".")[2], call.scope
         if name not in functions():
             return None
-        if match := _LINK.fullmatch(home):
-            links = dict(enumerate(self.book.links, 1))
-            link = links.get(int(match[1])) if match[1].isdecimal() else None
+        if _LINK.fullmatch(home):
+            link, _ = self._link(home)
             home = link.address if link else ""
         file = re.split(r"[/\\]", home)[-1]
         return name if not file or OURS in file.lower() else None
@@ -178,7 +189,7 @@ class Expander:
                 case _:
                     raise UnsupportedFormulaError(f"has a malformed {call.function}")
             optional = text.lower().startswith(("_xlop.", "["))
-            arguments.append((Token("name", unique.replace("pm", "op") if optional else unique),))
+            arguments.append((Token("name", f"[{unique}]" if optional else unique),))
             if step == 2:
                 arguments.append(self._expression(call.arguments[index + 1], variables))
             variables[_variable(text.strip("[]"))] = unique

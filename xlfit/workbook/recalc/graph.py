@@ -67,16 +67,19 @@ class Graph:
             starts, stops = (starts + 1) // 2, stops // 2
             rest = starts < stops
             readers, starts, stops = readers[rest], starts[rest], stops[rest]
-        tail = np.concatenate(tails)
-        order = np.argsort(tail, kind="stable")
         self.size = count + leaves
-        self._heads: list[int] = node_of[np.concatenate(heads)[order]].tolist()
-        bounds = np.searchsorted(tail[order], np.arange(self.size + 1))
+        edges = np.sort(np.concatenate(tails) * self.size + node_of[np.concatenate(heads)])
+        edges = edges[np.diff(edges, prepend=-1) > 0]
+        self._heads: list[int] = (edges % self.size).tolist()
+        bounds = np.searchsorted(edges, self.size * np.arange(self.size + 1))
         self._bounds: list[int] = bounds.tolist()
         self._readers: list[int] = np.flatnonzero(np.diff(bounds[: count + 1])).tolist()
 
     def precedents(self, node: int) -> list[int]:
         return self._heads[self._bounds[node] : self._bounds[node + 1]]
+
+    def is_cycle(self, component: list[int]) -> bool:
+        return len(component) > 1 or component[0] in self.precedents(component[0])
 
     def components(self) -> Iterator[list[int]]:
         """Groups of nodes that all depend on each other, each after those that it depends on.

@@ -35,6 +35,9 @@ _MAKE_ARRAYS = frozenset(
         "WRAPROWS",
     }
 )  # fmt: skip
+_ONE_VALUE = frozenset(
+    {"AVERAGE", "COLUMNS", "COUNT", "COUNTA", "MAX", "MIN", "ROWS", "SINGLE", "SUM"}
+)
 _EVERY = range(255)
 # The arguments that Excel computes as arrays, even in a formula that is not one.
 _TAKE_ARRAYS: dict[str, range] = {
@@ -66,15 +69,38 @@ def holds_array(expression: Expression) -> bool:
     for node in walk(expression):
         if is_token(node, "array", "result"):
             return True
-        if isinstance(node, Call) and (
-            node.function in _MAKE_ARRAYS
-            or any(
-                _is_array_argument(node, index) and _computes_on_ranges(argument)
-                for index, argument in enumerate(node.arguments)
+        if (
+            isinstance(node, Call)
+            and (
+                node.function in _MAKE_ARRAYS
+                # Its probe is an array formula, and must be cut in the same places.
+                or (node.function == "OFFSET" and any(map(may_be_array, node.arguments[1:])))
+                or (node.function == "INDIRECT" and any(map(may_be_array, node.arguments)))
+                or any(
+                    _is_array_argument(node, index) and _computes_on_ranges(argument)
+                    for index, argument in enumerate(node.arguments)
+                )
             )
         ):
             return True
     return False
+
+
+def may_be_array(expression: Expression) -> bool:
+    """Whether it may be several values in an array formula."""
+    return any(
+        _call_may_be_array(node)
+        if isinstance(node, Call)
+        else is_token(node, "array", "result") or _is_range(node)
+        for node in expression
+    )
+
+
+def _call_may_be_array(call: Call) -> bool:
+    if call.function in ("MATCH", "XMATCH"):
+        return any(map(may_be_array, call.arguments[:1]))
+    makes = call.function in _MAKE_ARRAYS or call.function in _MAKE_RANGES
+    return makes or (call.function not in _ONE_VALUE and any(map(may_be_array, call.arguments)))
 
 
 def outline(expression: Expression) -> str:
@@ -82,7 +108,7 @@ def outline(expression: Expression) -> str:
     return show(_outline(expression))
 
 
-def with_explicit_cuts(expression: Expression, marked_outline: str) -> Expression:
+def with_cuts(expression: Expression, marked_outline: str) -> Expression:
     """The formula to compute as an array, given its outline with the engine's `@` signs."""
     marks = list(_marks(parse(marked_outline)))
     if len(marks) != len(list(_marks(_outline(expression)))):

@@ -22,26 +22,32 @@ from xlfit.workbook.recalc.address import (
     unpack,
 )
 from xlfit.workbook.recalc.book import Book, NameKey, Sheet
-from xlfit.workbook.recalc.calls import pointer_sheet
+from xlfit.workbook.recalc.calls import Source, pointer_sheet
 from xlfit.workbook.recalc.cells import Cells
 from xlfit.workbook.recalc.expand import Expander, is_ours
 from xlfit.workbook.recalc.markup import attribute, encode_text
 from xlfit.workbook.recalc.plan import Plan
-from xlfit.workbook.recalc.quirks import work_around
+from xlfit.workbook.recalc.quirks import for_engine
+from xlfit.workbook.recalc.runs import Run
 from xlfit.workbook.recalc.scan import Formula, Kind
+from xlfit.workbook.recalc.settle import settle
 from xlfit.workbook.recalc.skeleton import SheetXml, skeleton
-from xlfit.workbook.recalc.syntax import UnsupportedFormulaError, show, walk
+from xlfit.workbook.recalc.syntax import UnsupportedFormulaError, walk
+from xlfit.workbook.recalc.values import SPILL
 
 if TYPE_CHECKING:
     from xlfit.workbook.recalc.engine import Engine
 
+_FAR_COLUMNS = (COLUMNS // 2, COLUMNS - 1)
 _RESULTS = "xlfit~results"
 _HIDDEN_ROW = re.compile(rb'<row r="([0-9]+)"[^>]* hidden="(?:1|true)"')
 
 
 class Model:
-    def __init__(self, engine: "Engine", book: Book, plans: Mapping[int, Plan]) -> None:
-        """`plans` are those of the formulas to compute, by their index."""
+    def __init__(
+        self, engine: "Engine", book: Book, plans: Mapping[int, Plan], runs: Sequence[Run]
+    ) -> None:
+        """`plans` are those of the formulas to compute one by one, by their index."""
         self.engine, self.book = engine, book
         self._given = np.zeros(len(book.constants), bool)
         self._next = Area(len(book.sheets), 0, 0, 0, 0)
@@ -57,14 +63,17 @@ class Model:
         self._sheets = {name: i for i, name in enumerate(pointer_sheets, len(book.sheets) + 1)}
 
         typed: dict[int, str] = {}
-        stored: list[dict[int, list[str]]] = [defaultdict(list) for _ in book.sheets]
+        stored: list[dict[int, dict[int, str]]] = [defaultdict(dict) for _ in book.sheets]
         for index, plan in plans.items():
             formula = book.formulas[index]
             if plan.kind is Kind.DYNAMIC_ARRAY:
                 typed[formula.key] = plan.source.at(formula.key)
             else:
-                sheet, row, _ = unpack(formula.key)
-                stored[sheet][row].append(_cell_xml(formula, plan))
+                sheet, row, column = unpack(formula.key)
+                stored[sheet][row][column] = _formula_xml(formula, plan)
+        for run in runs:
+            area = run.area
+            stored[area.sheet][area.top][area.left] = _array_xml(area, run.formula)
         sheets = [self._sheet_xml(i, rows, functions) for i, rows in enumerate(stored)]
         sheets += [SheetXml(name) for name in (_RESULTS, *pointer_sheets)]
         recursive = {name for plan in distinct for name in plan.recursive_names}
@@ -84,6 +93,17 @@ class Model:
         sheet, row, column = unpack(key)
         pointer = pack(self._sheets[pointer_sheet(sheet, site)], row, column)
         self._pointers[pointer] = self._store(block)
+
+    def evaluate(self, key: int, argument: Source) -> Block:
+        """An argument of a call in the cell at `key`, where "" stands for a blank."""
+        # The engine wants room for the array to spill, so it is computed far from any data.
+        sheet, row, column = unpack(key)
+        places = [(row, column)] if argument.needs_its_place else [(0, c) for c in _FAR_COLUMNS]
+        for place in places:
+            block = self.engine.evaluate(pack(sheet, *place), argument.at(key))
+            if block.others != {(0, 0): SPILL}:
+                return Block(block.numbers, {at: v for at, v in block.others.items() if v != ""})
+        raise UnsupportedFormulaError("has an argument that gives #SPILL!; compute it in cells")
 
     def freeze(self, firsts: Cells, arrays: Mapping[int, Block]) -> None:
         """Make cells keep their values. An array stays one, for the sake of `A1#`."""
@@ -117,17 +137,18 @@ class Model:
         return f"{quoted(_RESULTS)}!{area.name}"
 
     def _sheet_xml(
-        self, index: int, rows: Mapping[int, Sequence[str]], functions: frozenset[str]
+        self, index: int, rows: Mapping[int, Mapping[int, str]], functions: frozenset[str]
     ) -> SheetXml:
         sheet = self.book.sheets[index]
         tables = [table for table in self.book.tables.values() if table.area.sheet == index]
         sees_hidden = not functions.isdisjoint({"SUBTOTAL", "AGGREGATE"})
         hidden, filters = _hidden_rows(sheet) if sees_hidden else (set(), "")
         row_xml = (
-            f'<row r="{row + 1}" hidden="{row in hidden:d}">{"".join(rows.get(row, ()))}</row>'
-            for row in sorted(hidden.union(rows))
+            _row_xml(row, rows.get(row, {}), row in hidden) for row in sorted(hidden.union(rows))
         )
-        merges = "".join(f'<mergeCell ref="{area.name}"/>' for area in sheet.merged)
+        # Nothing may spill into a table, which the engine knows only of merged cells.
+        obstacles = [*sheet.merged, *(table.area for table in tables)]
+        merges = "".join(f'<mergeCell ref="{area.name}"/>' for area in obstacles)
         return SheetXml(
             sheet.name,
             "".join(row_xml),
@@ -139,10 +160,11 @@ class Model:
         """Other names have been written out in the formulas that use them."""
         for sheet, name in keys:
             with suppress(UnsupportedFormulaError):
-                meaning = (Expander(self.book, pack(sheet or 0, 0, 0)).definition((sheet, name)),)
+                corner = pack(sheet or 0, 0, 0)
+                meaning = (Expander(self.book, corner).definition((sheet, name)),)
                 if not any(map(is_ours, walk(meaning))):
                     scope = "" if sheet is None else f' localSheetId="{sheet}"'
-                    text = encode_text(show(work_around(meaning, self.book)))
+                    text = encode_text(for_engine(settle(meaning, self.book, corner)))
                     yield f"<definedName name={attribute(name)}{scope}>{text}</definedName>"
 
 
@@ -156,15 +178,22 @@ def _hidden_rows(sheet: Sheet) -> tuple[set[int], str]:
     return hidden, found[0].decode() if found else ""
 
 
-def _cell_xml(formula: Formula, plan: Plan) -> str:
-    place = cell_name(*unpack(formula.key)[1:])
-    if plan.kind is Kind.DATA_TABLE:
-        row, column = formula.text.removeprefix("TABLE(").removesuffix(")").split(",")
-        inputs = f"r1={attribute(row or column)}"
-        if row and column:
-            inputs += f' r2={attribute(column)} dt2D="1"'
-        element = f'<f t="dataTable" ref="{formula.extent.name}" dtr="{bool(row):d}" {inputs}/>'
-    else:
-        array = f' t="array" ref="{formula.extent.name}"' if plan.kind is Kind.FIXED_ARRAY else ""
-        element = f"<f{array}>{encode_text(plan.source.at(formula.key))}</f>"
-    return f'<c r="{place}">{element}</c>'
+def _row_xml(row: int, formulas: Mapping[int, str], hidden: bool) -> str:
+    cells = [f'<c r="{cell_name(row, at)}">{formulas[at]}</c>' for at in sorted(formulas)]
+    return f'<row r="{row + 1}" hidden="{hidden:d}">{"".join(cells)}</row>'
+
+
+def _array_xml(area: Area, text: str) -> str:
+    return f'<f t="array" ref="{area.name}">{encode_text(text)}</f>'
+
+
+def _formula_xml(formula: Formula, plan: Plan) -> str:
+    if plan.kind is Kind.PLAIN:
+        return f"<f>{encode_text(plan.source.at(formula.key))}</f>"
+    if plan.kind is Kind.FIXED_ARRAY:
+        return _array_xml(formula.extent, plan.source.at(formula.key))
+    row, column = formula.text.removeprefix("TABLE(").removesuffix(")").split(",")
+    inputs = f"r1={attribute(row or column)}"
+    if row and column:
+        inputs += f' r2={attribute(column)} dt2D="1"'
+    return f'<f t="dataTable" ref="{formula.extent.name}" dtr="{bool(row):d}" {inputs}/>'

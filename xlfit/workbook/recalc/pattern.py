@@ -4,15 +4,20 @@ Formulas that were filled down or across have one pattern, and are analysed once
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from xlfit.workbook.recalc.address import COLUMNS, ROWS, column_letters, column_number
+from xlfit.workbook.recalc.address import COLUMNS, ROWS, column_letters, column_number, unpack
 
 TEXT = r'"(?:[^"]|"")*+"'
 QUOTED = r"'(?:[^']|'')*+'"
 BRACKETS = r"\[(?:'.|[^\[\]']|\[(?:'.|[^\[\]'])*+\])*+\]"
 _COLUMN = r"\$?(?:[A-Z]{1,2}|[A-W][A-Z]{2}|X[A-E][A-Z]|XF[A-D])"
-_ROW = r"\$?(?:[1-9][0-9]{0,5}|10[0-3][0-9]{4}|104[0-7][0-9]{3}|1048[0-4][0-9]{2}|10485[0-6][0-9]|104857[0-6])"  # noqa: E501
+# From 1 to 1048576.
+_ROW = (
+    r"\$?(?:[1-9][0-9]{0,5}|10[0-3][0-9]{4}|104[0-7][0-9]{3}|1048[0-4][0-9]{2}|10485[0-6][0-9]"
+    r"|104857[0-6])"
+)
 _END = r"(?![\w\\?(\[!]|\.[\w.])"
 RANGE = rf"(?:{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW}){_END}"
 COORDINATE = re.compile(r"(\$?)(?:([A-Za-z]+)|([0-9]+))")
@@ -52,3 +57,13 @@ class Pattern(NamedTuple):
                 for is_row, offset in self.offsets
             ]
         )
+
+
+def moved(text: str, origin: int, key: int) -> str:
+    """The formula of the cell at `origin`, as it reads when copied to the cell at `key`."""
+    return text if key == origin else _pattern(text, origin).at(*unpack(key)[1:])
+
+
+@lru_cache(maxsize=4096)
+def _pattern(text: str, origin: int) -> Pattern:
+    return Pattern.of(text, *unpack(origin)[1:])

@@ -1,7 +1,7 @@
 """How each formula is to be computed. Formulas of one pattern share a plan."""
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,40 +9,26 @@ from typing import TYPE_CHECKING
 from xlfit.workbook.recalc import intersection
 from xlfit.workbook.recalc.address import Area, unpack
 from xlfit.workbook.recalc.book import Book, NameKey
-from xlfit.workbook.recalc.calls import RANDOM, Lifted, Range, Site, Source, ranges_of
+from xlfit.workbook.recalc.calls import RANDOM, Lifted, Range, Site, Source
 from xlfit.workbook.recalc.expand import VARIABLE, Expander, unknown_function
 from xlfit.workbook.recalc.pattern import Pattern
-from xlfit.workbook.recalc.quirks import work_around
+from xlfit.workbook.recalc.quirks import corrected, for_engine
+from xlfit.workbook.recalc.reads import probes, written_ranges
 from xlfit.workbook.recalc.scan import Formula, Kind
+from xlfit.workbook.recalc.settle import settle
 from xlfit.workbook.recalc.skeleton import one_sheet_of
 from xlfit.workbook.recalc.syntax import (
     GROUP,
     SPAN,
     Call,
-    Expression,
     Reference,
     UnsupportedFormulaError,
-    compose,
-    only,
     parse,
-    show,
     walk,
 )
 
 if TYPE_CHECKING:
     from xlfit.workbook.recalc.engine import Engine
-
-# The argument whose place matters to a function, but not its values.
-_PLACE_ONLY = {
-    **dict.fromkeys(("AREAS", "COLUMN", "COLUMNS", "ISFORMULA", "ISREF", "OFFSET", "ROW"), 0),
-    **dict.fromkeys(("FORMULATEXT", "ROWS", "SHEET", "SHEETS"), 0),
-}
-# Functions that compute a reference, and which of their arguments must be single values.
-_COMPUTE_REFERENCES = {"INDIRECT": slice(None), "OFFSET": slice(1, None), SPAN: slice(0)}
-_PROBE = (
-    "_xlfn.LET(_xlpm.at,target,_xlfn.HSTACK(SHEET(_xlpm.at)-1,ROW(INDEX(_xlpm.at,1,1))-1,"
-    "COLUMN(INDEX(_xlpm.at,1,1))-1,ROWS(_xlpm.at),COLUMNS(_xlpm.at),{}))"
-)
 
 
 @dataclass(eq=False)
@@ -58,8 +44,6 @@ class Plan:
     engine_reads: list[Range] = field(default_factory=list)
     """Those of `reads` that the engine must be given."""
     probes: list[Source] = field(default_factory=list)
-    """For each computed reference, a formula for its sheet, row, column, height and width, and
-    for how many references it stands for."""
     reads_anywhere: bool = False
     """It computes a reference that no probe can find."""
     functions: frozenset[str] = frozenset()
@@ -83,7 +67,7 @@ class Planner:
     def __init__(self, book: Book) -> None:
         self.book = book
         self._plans: dict[Hashable, Plan] = {}
-        self._to_cut: list[tuple[Plan, Expression]] = []
+        self._to_cut: list[tuple[Plan, Lifted]] = []
         self._table_edges = sorted(
             {edge for t in book.tables.values() for edge in (t.data.top, t.data.bottom + 1)}
         )
@@ -127,6 +111,8 @@ class Planner:
                 plan = self._analyse(pattern.at(row, column), formula, as_typed)
             except UnsupportedFormulaError as error:
                 plan = Plan(formula.kind, problem=str(error))
+            if "FORMULATEXT" in formula.text.upper():
+                return plan
             self._plans[identity] = plan
         return self._plans[identity]
 
@@ -134,42 +120,44 @@ class Planner:
         if self.book.precision_as_displayed:
             raise UnsupportedFormulaError("is in a workbook set to precision as displayed")
         key, expander = formula.key, Expander(self.book, formula.key)
-        expression = work_around(expander.expand(text), self.book)
+        expression = settle(expander.expand(text), self.book, key)
         lifted = Lifted(expression, self.book, key)
-        called = [node for node in walk(expression) if isinstance(node, Call)]
+        called = frozenset(node.function for node in walk(expression) if isinstance(node, Call))
         plan = Plan(
             Kind.DYNAMIC_ARRAY if lifted.calls and as_typed and not formula.array else formula.kind,
-            source=Source(show(lifted.expression), key),
             sites=lifted.sites(),
             is_one_call=lifted.is_one_call,
-            functions=frozenset(call.function for call in called),
+            reads=list(written_ranges(expression, self.book, key)),
+            functions=called,
             recursive_names=frozenset(expander.recursive),
         )
-        plan.reads = list(self._reads(expression, key))
-        arguments = [argument for site in plan.sites for argument in site.arguments]
-        computed = [argument.text for argument in arguments if isinstance(argument, Source)]
         if plan.needs_engine:
+            self._check_functions(lifted, plan.recursive_names)
+            # A range that a call reads through a variable may be used elsewhere too.
+            arguments = [] if "LET" in called else [a for s in plan.sites for a in s.arguments]
             direct = [a.reference for a in arguments if isinstance(a, Range)]
-            plan.engine_reads = _without(plan.reads, direct) if not _binds(plan) else plan.reads
-            self._check(lifted, [plan.source.text, *computed], plan.recursive_names)
-            self._add_probes(plan, lifted)
-        if plan.kind is Kind.PLAIN and intersection.holds_array(lifted.expression):
+            plan.engine_reads = _without(plan.reads, direct)
+        if plan.kind is Kind.PLAIN and (
+            intersection.holds_array(lifted.expression)
+            or corrected(lifted.expression) != lifted.expression
+        ):
             plan.kind = Kind.FIXED_ARRAY
-            if plan.needs_engine:
-                self._to_cut.append((plan, lifted.expression))
+            if not plan.is_one_call:
+                self._to_cut.append((plan, lifted))
+                return plan
+        self._finish(plan, lifted)
         return plan
 
-    def _reads(self, expression: Expression, key: int) -> Iterator[Range]:
-        for node in expression:
-            if isinstance(node, Reference):
-                yield from ranges_of(node, self.book, key)
-            elif isinstance(node, Call):
-                for index, argument in enumerate(node.arguments):
-                    is_place = _PLACE_ONLY.get(node.function) == index
-                    if not (is_place and isinstance(only(argument), Reference)):
-                        yield from self._reads(argument, key)
+    def _finish(self, plan: Plan, lifted: Lifted) -> None:
+        plan.source = Source(for_engine(lifted.expression), lifted.origin)
+        if plan.needs_engine:
+            computed = [a for site in plan.sites for a in site.arguments if isinstance(a, Source)]
+            if not all(self.engine.parses(source.text) for source in (plan.source, *computed)):
+                raise UnsupportedFormulaError("has a formula that the engine cannot read")
+            found = list(probes(lifted))
+            plan.probes, plan.reads_anywhere = list(filter(None, found)), None in found
 
-    def _check(self, lifted: Lifted, sources: list[str], names: frozenset[NameKey]) -> None:
+    def _check_functions(self, lifted: Lifted, names: frozenset[NameKey]) -> None:
         """The engine gives #NAME? for what it does not know, and IFERROR would hide that."""
         for node in (node for piece in lifted.pieces for node in walk(piece)):
             if isinstance(node, Call):
@@ -182,37 +170,19 @@ class Planner:
             own = own or any(name.casefold() == known for _, known in names)
             if not (own or self.engine.knows(Call(name, ()).function)):
                 raise UnsupportedFormulaError(unknown_function(name))
-        if not all(map(self.engine.parses, sources)):
-            raise UnsupportedFormulaError("has a formula that the engine cannot read")
-
-    def _add_probes(self, plan: Plan, lifted: Lifted) -> None:
-        for node in (node for piece in lifted.pieces for node in walk(piece)):
-            if isinstance(node, Call) and node.function in _COMPUTE_REFERENCES:
-                singles = filter(None, node.arguments[_COMPUTE_REFERENCES[node.function]])
-                sizes = [f"ROWS({text})*COLUMNS({text})" for text in map(show, singles)]
-                probe = compose(_PROBE.format(f"MAX({','.join(['1', *sizes])})"), target=(node,))
-                if alone := lifted.standing_alone((probe,)):
-                    plan.probes.append(Source(show(alone), lifted.origin))
-                else:
-                    plan.reads_anywhere = True
 
     def _make_cuts_explicit(self) -> None:
-        outlines = [intersection.outline(expression) for _, expression in self._to_cut]
+        outlines = [intersection.outline(lifted.expression) for _, lifted in self._to_cut]
         rows = {outline: row for row, outline in enumerate(dict.fromkeys(outlines))}
         if rows:
             self.engine.load(one_sheet_of(list(rows)))
         marked = {outline: self.engine.formula(row) for outline, row in rows.items()}
-        for (plan, expression), outline in zip(self._to_cut, outlines, strict=True):
+        for (plan, lifted), outline in zip(self._to_cut, outlines, strict=True):
             try:
-                explicit = intersection.with_explicit_cuts(expression, marked[outline])
-                plan.source = Source(show(explicit), plan.source.origin)
+                lifted.expression = intersection.with_cuts(lifted.expression, marked[outline])
+                self._finish(plan, lifted)
             except UnsupportedFormulaError as error:
                 plan.problem = str(error)
-
-
-def _binds(plan: Plan) -> bool:
-    """Whether a range that a call reads may also be used elsewhere, through a variable."""
-    return "LET" in plan.functions
 
 
 def _without(ranges: list[Range], references: list[Reference]) -> list[Range]:

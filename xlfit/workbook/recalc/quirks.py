@@ -1,9 +1,18 @@
-"""What the engine is known to get wrong: each such call is rewritten, or refused."""
+"""Calls that the engine is known to get wrong, in forms that it gets right.
 
+This is the last step before a formula goes to the engine, and it reads no other cells than the
+original does. Each entry has a case in tests/workbook/recalc/test_quirks.py.
+"""
+
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
-from xlfit.workbook.recalc.book import Book
+from xlfit.workbook.recalc.address import ROWS
+from xlfit.workbook.recalc.intersection import may_be_array
 from xlfit.workbook.recalc.syntax import (
+    ERROR,
+    SPAN,
     Call,
     Expression,
     Node,
@@ -11,64 +20,243 @@ from xlfit.workbook.recalc.syntax import (
     Token,
     UnsupportedFormulaError,
     compose,
+    is_token,
     only,
+    parse,
     rewrite,
+    show,
+    walk,
 )
 
-_OUTSIDE = frozenset(
-    {
-        "COPILOT", "CUBEKPIMEMBER", "CUBEMEMBER", "CUBEMEMBERPROPERTY", "CUBERANKEDMEMBER",
-        "CUBESET", "CUBESETCOUNT", "CUBEVALUE", "DETECTLANGUAGE", "GETPIVOTDATA", "IMAGE", "INFO",
-        "PHONETIC", "PY", "RTD", "STOCKHISTORY", "TRANSLATE", "WEBSERVICE",
-    }
-)  # fmt: skip
-_CELL_FACTS = frozenset({'"address"', '"col"', '"contents"', '"row"', '"type"'})
-_ONE: Expression = (Token("number", "1"),)
+# The engine takes these arguments for 0 when they are left empty.
+_DEFAULTS: dict[str, dict[int, str]] = {
+    "ADDRESS": {2: "1", 3: "TRUE"},
+    "CEILING.MATH": {1: "1"},
+    "FIXED": {1: "2"},
+    "FLOOR.MATH": {1: "1"},
+    "NUMBERVALUE": {1: '"."'},
+    "RANDARRAY": {0: "1", 1: "1", 3: "1"},
+    "SEQUENCE": dict.fromkeys(range(4), "1"),
+    "TEXTAFTER": {2: "1"},
+    "TEXTBEFORE": {2: "1"},
+    "TEXTJOIN": {1: "TRUE"},
+    "TRIMRANGE": {1: "3", 2: "3"},
+    "VDB": {5: "2"},
+}
+# Excel gives one result for each item of an array in this argument, and the engine does not.
+_ITEM_BY_ITEM = {
+    **dict.fromkeys(("CODE", "LOOKUP", "NETWORKDAYS", "NPV", "SERIESSUM", "WEEKNUM"), 0),
+    **dict.fromkeys(("RANK", "RANK.AVG", "RANK.EQ", "SUBTOTAL"), 0),
+    **dict.fromkeys(("WORKDAY", "WORKDAY.INTL"), 1),
+    **dict.fromkeys(("HLOOKUP", "VLOOKUP"), 2),
+}
+# The engine reads a computed reference in these arguments rightly only through a variable.
+_THROUGH_VARIABLES = {"AGGREGATE": range(2, 255), "OFFSET": range(1), "SUBTOTAL": range(1, 255)}
+_COMPUTED_REFERENCES = frozenset({SPAN, "CHOOSE", "IF", "INDEX", "INDIRECT", "OFFSET"})
+_REGRESSIONS = ("GROWTH", "LINEST", "LOGEST", "TREND")
+_ERROR_CRITERION = re.compile(rf'"(=?|<>)({ERROR})"')
+_PLAIN_BOOK_AND_SHEET = re.compile(r'"\[[\w.]+\][^\W\d]\w{3,}"')
+_ALL_BUT = {
+    "AVERAGEIF": 'AVERAGE(IF(IFNA(cells="",TRUE),"",cells))',
+    "COUNTIF": "ROWS(cells)*COLUMNS(cells)-COUNTIF(cells,#N/A)",
+    "SUMIF": "SUM(IFNA(cells,0))",
+}
 
 
-def work_around(expression: Expression, book: Book) -> Expression:
-    def change(call: Call) -> Node:
-        if call.function in _OUTSIDE:
-            raise UnsupportedFormulaError(f"calls {call.function}, which only Excel can compute")
-        if call.function == "SHEETS" and not call.arguments:
-            # The engine's copy has sheets of our own.
-            return Token("number", str(len(book.sheets)))
-        return _REWRITES[call.function](call) if call.function in _REWRITES else call
-
-    return rewrite(expression, change)
+def for_engine(expression: Expression) -> str:
+    return show(corrected(expression))
 
 
-def _sequence(call: Call) -> Node:
-    """An omitted argument is 1."""
-    return Call(call.name, tuple(argument or _ONE for argument in call.arguments))
+def corrected(expression: Expression) -> Expression:
+    return rewrite(expression, _correct)
 
 
-def _cell(call: Call) -> Node:
-    match call.arguments:
-        case ((Token(text=fact),), _) if fact.lower() in _CELL_FACTS:
-            return call
-    raise UnsupportedFormulaError("asks CELL about formats or the file, which only Excel knows")
+def _correct(call: Call) -> Node:
+    if defaults := _DEFAULTS.get(call.function):
+        arguments = (
+            a or parse(defaults[i]) if i in defaults else a for i, a in enumerate(call.arguments)
+        )
+        call = Call(call.name, tuple(arguments))
+    if call.function in _CORRECTIONS:
+        return _CORRECTIONS[call.function](call)
+    index = _ITEM_BY_ITEM.get(call.function, len(call.arguments))
+    if index < len(call.arguments) and may_be_array(call.arguments[index]):
+        each = _through_variables(_with(call, index, parse("_xlpm.item")))
+        template = "IF(ROWS(items)*COLUMNS(items)=1,one,MAP(items,LAMBDA(_xlpm.item,each)))"
+        one = _through_variables(call)
+        return compose(template, items=call.arguments[index], one=(one,), each=(each,))
+    return _through_variables(call)
 
 
-def _conditional_sum(call: Call) -> Node:
-    """The range that is summed takes the shape of the one that is tested, so say which it is."""
-    if len(call.arguments) != 3:
+def _with(call: Call, index: int, argument: Expression) -> Call:
+    return Call(call.name, (*call.arguments[:index], argument, *call.arguments[index + 1 :]))
+
+
+def _through_variables(call: Call) -> Call:
+    pairs: list[Expression] = []
+    for index in _THROUGH_VARIABLES.get(call.function, range(0))[: len(call.arguments)]:
+        node = only(call.arguments[index]) if index < len(call.arguments) else None
+        wanted = {SPAN} if call.function == "OFFSET" else _COMPUTED_REFERENCES
+        if isinstance(node, Call) and node.function in wanted:
+            pairs += [parse(f"_xlpm.range_{index}"), (node,)]
+            call = _with(call, index, pairs[-2])
+    return Call("LET", (*pairs, (call,))) if pairs else call
+
+
+def _numbers_only(call: Call) -> Node:
+    """Excel refuses truth values in a matrix or a regression; the engine counts them as 1 and 0."""
+    if not call.arguments:
         return call
-    tested, criterion, summed = call.arguments
-    first, second = only(tested), only(summed)
-    if not (isinstance(first, Reference) and isinstance(second, Reference)):
+    if call.function in _REGRESSIONS and call.arguments[1:2] == ((),):
+        ys = call.arguments[0]
+        call = _with(call, 1, (compose("SEQUENCE(ROWS(ys),COLUMNS(ys))", ys=ys),))
+    checked = call.arguments[: 3 if call.function in ("GROWTH", "TREND") else 2]
+    tests = tuple((Call("ISLOGICAL", (argument,)),) for argument in checked if argument)
+    return compose("IF(found,#VALUE!,result)", found=(Call("OR", tests),), result=(call,))
+
+
+def _criteria(call: Call) -> Node:
+    """A criterion such as "#N/A" or "<>#N/A" is about errors, not about text."""
+    for index, argument in enumerate(call.arguments):
+        match = _ERROR_CRITERION.fullmatch(show(argument))
+        if match and match[1] != "<>":
+            call = _with(call, index, parse(match[2]))
+        elif match:
+            same_range = call.arguments[2:] in ((), call.arguments[:1])
+            if match[2] != "#N/A" or call.function not in _ALL_BUT or not same_range:
+                raise UnsupportedFormulaError(f"gives {call.function} the criterion {match[0]}")
+            return compose(_ALL_BUT[call.function], cells=call.arguments[0])
+    return call
+
+
+def _paired_sum(call: Call) -> Node:
+    """Single values are arrays of one, and no pair of numbers is #DIV/0!, not #N/A."""
+    if len(call.arguments) != 2 or not all(call.arguments):
         return call
-    if first.area(0).shape == second.area(0).shape:
-        return call
-    resized = compose(
-        "OFFSET(summed,0,0,ROWS(tested),COLUMNS(tested))", summed=summed, tested=tested
+    template = (
+        f"IFNA({call.name}(TOCOL(first),TOCOL(second)),"
+        "IF(OR(ROWS(first)*COLUMNS(first)<>ROWS(second)*COLUMNS(second),ISNA(first),ISNA(second)),"
+        "#N/A,#DIV/0!))"
     )
-    return Call(call.name, (tested, criterion, (resized,)))
+    return compose(template, first=call.arguments[0], second=call.arguments[1])
 
 
-_REWRITES: dict[str, Callable[[Call], Node]] = {
-    "AVERAGEIF": _conditional_sum,
-    "CELL": _cell,
-    "SEQUENCE": _sequence,
-    "SUMIF": _conditional_sum,
+def _number_if_single(argument: Expression) -> Expression:
+    """Excel skips what is not a number in a range, but refuses it in a cell by itself."""
+    node = only(argument)
+    is_cell = isinstance(node, Reference) and node.is_cell and ":" not in node.scope
+    if is_cell or (node and is_token(node, "text", "logical")):
+        return (compose("IF(ISNUMBER(one)+ISERROR(one),one,#VALUE!)", one=argument),)
+    return argument
+
+
+def _mode(call: Call) -> Node:
+    return Call(call.name, tuple(map(_number_if_single, call.arguments)))
+
+
+def _address(call: Call) -> Node:
+    """Excel does not quote a plain `[Book]Sheet`."""
+    if len(call.arguments) == 5 and _PLAIN_BOOK_AND_SHEET.fullmatch(show(call.arguments[4])):
+        cell = Call(call.name, call.arguments[:4])
+        return compose('scope&"!"&cell', scope=call.arguments[4], cell=(cell,))
+    return call
+
+
+def _sum_of_products(call: Call) -> Node:
+    """The engine takes an array that comes straight from LET or a LAMBDA for 0."""
+
+    def passed_on(argument: Expression) -> Expression:
+        if "_xlpm." in show(argument):
+            return (compose("IF(TRUE,array)", array=argument),)
+        return _number_if_single(argument)
+
+    return Call(call.name, tuple(map(passed_on, call.arguments)))
+
+
+def _frequency(call: Call) -> Node:
+    """The engine gives the counts in the order of the sorted bins, so they are put back."""
+    if len(call.arguments) != 2 or not all(call.arguments):
+        return call
+    template = (
+        "LET(_xlpm.all,TOCOL(bins),_xlpm.counts,FREQUENCY(TOCOL(data),_xlpm.all),"
+        "_xlpm.size,ROWS(_xlpm.counts)-1,"
+        "IF(COUNT(_xlpm.all)<2,_xlpm.counts,INDEX(_xlpm.counts,VSTACK(SORTBY(SEQUENCE(_xlpm.size),"
+        "SORTBY(SEQUENCE(_xlpm.size),FILTER(_xlpm.all,ISNUMBER(_xlpm.all)))),_xlpm.size+1))))"
+    )
+    return compose(template, data=call.arguments[0], bins=call.arguments[1])
+
+
+def _positions(call: Call) -> Node:
+    """The engine gives only the first row or column of an INDIRECT."""
+    match call.arguments:
+        case ((Call(function="INDIRECT"),) as cells,):
+            return Call(call.name, ((compose("INDEX(cells,0,0)", cells=cells),),))
+    return call
+
+
+def _deviations(call: Call) -> Node:
+    count = Call("COUNT", call.arguments)
+    return compose("result+IF(count,0,#NUM!)", result=(call,), count=(count,))
+
+
+def _date(call: Call) -> Node:
+    """Days counted from early 1900 pass over the 29 February that Excel believes in."""
+    if len(call.arguments) != 3 or show(call.arguments[0]) != "1900" or not all(call.arguments):
+        return call
+    _, month, day = call.arguments
+    template = "IF(month<3,DATE(1900,month,1)+INT(day)-1,DATE(1900,month,day))"
+    return compose(template, month=month, day=day)
+
+
+def _is_whole_columns(node: Node | None) -> bool:
+    return isinstance(node, Reference) and node.area(0).shape[0] == ROWS
+
+
+def _in_full(call: Call) -> Call:
+    """The engine cuts A:A at the last row in use, but only in some places. Not so A1:A1048576."""
+
+    def spell(node: Node) -> Node:
+        if isinstance(node, Call):
+            return replace(node, arguments=tuple(tuple(map(spell, a)) for a in node.arguments))
+        return replace(node, in_full=True) if isinstance(node, Reference) else node
+
+    return Call(call.name, tuple(tuple(map(spell, argument)) for argument in call.arguments))
+
+
+def _lookup_in_computed(call: Call) -> Node:
+    searched = call.arguments[1] if len(call.arguments) > 2 else ()
+    return call if isinstance(only(searched), Reference) else _in_full(call)
+
+
+def _filter(call: Call) -> Node:
+    """Whole columns are too many cells to spell out, so their rows are picked by number."""
+    if len(call.arguments) < 2 or not any(map(_is_whole_columns, walk((call,)))):
+        return call
+    if not any(isinstance(n, Call) and n.name for n in walk(call.arguments[1])):
+        return call
+    cells, wanted, *rest = _in_full(call).arguments
+    if not _is_whole_columns(only(cells)):
+        return _in_full(call)
+    template = (
+        f"LET(_xlpm.found,FILTER(SEQUENCE({ROWS}),wanted,0),IF(INDEX(_xlpm.found,1)=0,"
+        "otherwise,INDEX(cells,_xlpm.found,SEQUENCE(1,COLUMNS(cells)))))"
+    )
+    otherwise = rest[0] if rest and rest[0] else (Token("error", "#CALC!"),)
+    return compose(template, cells=call.arguments[0], wanted=wanted, otherwise=otherwise)
+
+
+_CORRECTIONS: dict[str, Callable[[Call], Node]] = {
+    **dict.fromkeys((*_REGRESSIONS, "MMULT"), _numbers_only),
+    **dict.fromkeys((*_ALL_BUT, "AVERAGEIFS", "COUNTIFS", "MAXIFS", "MINIFS", "SUMIFS"), _criteria),
+    **dict.fromkeys(("SUMX2MY2", "SUMX2PY2", "SUMXMY2"), _paired_sum),
+    **dict.fromkeys(("TAKE", "UNIQUE"), _in_full),
+    **dict.fromkeys(("COLUMN", "ROW"), _positions),
+    **dict.fromkeys(("MODE", "MODE.SNGL"), _mode),
+    "ADDRESS": _address,
+    "DATE": _date,
+    "DEVSQ": _deviations,
+    "FILTER": _filter,
+    "FREQUENCY": _frequency,
+    "SUMPRODUCT": _sum_of_products,
+    "XLOOKUP": _lookup_in_computed,
 }

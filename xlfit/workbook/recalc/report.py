@@ -12,7 +12,7 @@ from xlfit.workbook.recalc.book import Book
 from xlfit.workbook.recalc.calculation import Outcome
 from xlfit.workbook.recalc.cells import Cells
 from xlfit.workbook.recalc.patch import CLASSIC_ERRORS
-from xlfit.workbook.recalc.pattern import Pattern
+from xlfit.workbook.recalc.pattern import moved
 from xlfit.workbook.recalc.result import FailedCall, FormulaResult, StaleCell, UnsupportedCell
 from xlfit.workbook.recalc.schedule import Schedule
 from xlfit.workbook.recalc.values import SPILL
@@ -74,16 +74,11 @@ def unsupported_cells(book: Book, schedule: Schedule) -> tuple[UnsupportedCell, 
 
 def formula_results(book: Book, outcome: Outcome) -> Iterator[FormulaResult]:
     firsts = outcome.values.firsts.values()
-    patterns: dict[int, Pattern] = {}
     for index in sorted(range(len(book.formulas)), key=lambda i: _reading_order(book, i)):
         if index in outcome.schedule.kept:
             continue
         formula, area = book.formulas[index], outcome.values.extent(index)
-        text = formula.text
-        if formula.origin != formula.key:
-            if formula.origin not in patterns:
-                patterns[formula.origin] = Pattern.of(text, *unpack(formula.origin)[1:])
-            text = patterns[formula.origin].at(area.top, area.left)
+        text = moved(formula.text, formula.origin, formula.key)
         cells = outcome.results.within(area).values() if area.size > 1 else [firsts[index]]
         rows = tuple(tuple(cells[row :: area.shape[0]]) for row in range(area.shape[0]))
         yield FormulaResult(book.address(area), "=" + text, rows)

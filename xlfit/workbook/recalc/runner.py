@@ -52,8 +52,7 @@ class Runner:
             assert model is not None
             if earlier:
                 model.flush()
-            block = model.engine.evaluate(key, argument.at(key))
-            return Block(block.numbers, {at: v for at, v in block.others.items() if v != ""})
+            return model.evaluate(key, argument)
         if not isinstance(argument, Range):
             return argument
         area = argument.at(key)

@@ -22,14 +22,17 @@ def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:
     values, starts_spilling = outcome.values, False
     for index in values.arrays.tolist():
         formula, area = book.formulas[index], values.extent(index)
-        value = values.firsts[index : index + 1].values()[0]
+        value = values.firsts.value(formula.key)
         if area != formula.extent or (value == SPILL and not formula.array):
             edits[formula.key] = Edit(value, spill=area.name)
             starts_spilling |= not formula.array
     for key, text in changes.unshared.items():
-        edit = edits.get(key) or Edit(book.stored.at(np.array([key])).values()[0])
+        edit = edits.get(key) or Edit(book.stored.value(key))
         edits[key] = edit._replace(formula=text)
-    edits |= {key: Edit(value, constant=True) for key, value in changes.cells.items()}
+    for key, value in changes.cells.items():
+        # A result may have spilled into a cell that was cleared.
+        spilled = outcome.results.value(key)
+        edits[key] = Edit(spilled if value is None else value, constant=True)
 
     by_sheet: dict[int, dict[tuple[int, int], Edit]] = defaultdict(dict)
     for key, edit in edits.items():

@@ -37,6 +37,7 @@ _BETWEEN_CELLS = re.compile(rb'(?:</row>|<row r="[0-9]++"' + _ATTRIBUTES + rb"/?
 _CELL_ATTRIBUTES = re.compile(_ATTRIBUTES)
 _DATA = re.compile(rb"<sheetData ?(/?)>")
 _UNUSUAL_START = re.compile(rb"<!|encoding=.(?!utf-8)", re.I)
+_MISSPELLED = "its cells are not laid out as a worksheet's are"
 _CHUNK = 1 << 18
 _DAYS_TO_1904 = 1462
 
@@ -76,15 +77,10 @@ class SheetContent:
     formulas: list[Formula]
 
 
-class _SpellingError(ValueError):
-    def __init__(self) -> None:
-        super().__init__("its cells are not laid out as a worksheet's are")
-
-
 def scan(xml: bytes, sheet: int, strings: Sequence[str], date1904: bool) -> SheetContent:
     try:
         return _Scanner(sheet, strings, date1904).read(xml)
-    except _SpellingError:
+    except ValueError:
         return _Scanner(sheet, strings, date1904).read(canonical(xml))
 
 
@@ -106,13 +102,13 @@ class _Scanner:
     def read(self, xml: bytes) -> SheetContent:
         data = _DATA.search(xml)
         if data is None or _UNUSUAL_START.search(xml, 0, data.start()):
-            raise _SpellingError
+            raise ValueError(_MISSPELLED)
         if data[1]:
             xml = xml[: data.start()] + b"<sheetData></sheetData>" + xml[data.end() :]
             return self.read(xml)
         rows = slice(data.end(), xml.rfind(b"</sheetData>"))
         if rows.stop < rows.start:
-            raise _SpellingError
+            raise ValueError(_MISSPELLED)
         outline = parse_xml(xml[: rows.start] + xml[rows.stop :])
         values = Cells.join([self.read_chunk(chunk) for chunk in _chunks(xml, rows)])
         for follower, group in self.followers:
@@ -123,8 +119,10 @@ class _Scanner:
 
     def read_chunk(self, chunk: bytes) -> Cells:
         fields = CELL.split(chunk)
-        if not _BETWEEN_CELLS.fullmatch(b"".join(fields[::7])):
-            raise _SpellingError
+        rows = b"".join(fields[::7])
+        closed = rows.count(b"</row>") + rows.count(b"/>")
+        if not _BETWEEN_CELLS.fullmatch(rows) or rows.count(b"<row ") != closed:
+            raise ValueError(_MISSPELLED)
         letters, digits, attributes, formulas, texts, inline = (fields[i::7] for i in range(1, 7))
         keys = self.read_keys(letters, digits)
         if any(formulas):
@@ -174,6 +172,8 @@ class _Scanner:
         return Cells(keys, numbers, others)[filled]
 
     def read_others(self, kind: bytes, texts: list[bytes]) -> list[Cell]:
+        if kind == b"s" and texts and not b"".join(texts).isdigit():
+            raise ValueError("a cell refers to a text that is not there")
         readers: dict[bytes, Callable[[bytes], Cell]] = {
             b"s": lambda text: self.strings[int(text)],
             b"b": lambda text: text.strip() in (b"1", b"true"),
@@ -235,7 +235,7 @@ def _elements(fragments: list[bytes]) -> Element:
 @lru_cache(maxsize=4096)
 def _kind(attributes: bytes) -> bytes:
     if not _CELL_ATTRIBUTES.fullmatch(attributes):
-        raise _SpellingError
+        raise ValueError(_MISSPELLED)
     return attributes.partition(b' t="')[2].partition(b'"')[0] or b"n"
 
 

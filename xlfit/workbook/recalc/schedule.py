@@ -11,6 +11,8 @@ from xlfit.workbook.recalc.graph import Graph
 from xlfit.workbook.recalc.plan import Plan
 from xlfit.workbook.recalc.scan import Kind
 
+CIRCULAR = "is part of a circular reference"
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -39,15 +41,15 @@ def schedule(
 
     def is_empty(index: int) -> bool:
         if index not in empty:
-            empty[index] = not len(book.stored.within(Area.at(book.formulas[index].key)))
+            empty[index] = book.stored.value(book.formulas[index].key) is None
         return empty[index]
 
     for component in graph.components():
         node = component[0]
         precedents = graph.precedents(node)
-        if len(component) > 1 or node in precedents:
+        if graph.is_cycle(component):
             members = [member for member in component if member < count]
-            kept |= {m: kept.get(m, "is part of a circular reference") for m in members}
+            kept |= {m: kept.get(m, CIRCULAR) for m in members}
             causes |= dict.fromkeys(component, max(members, key=is_empty))
         elif precedents and node not in kept:
             waves[node] += max([waves[other] for other in precedents])

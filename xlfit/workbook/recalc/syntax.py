@@ -6,7 +6,7 @@ Nothing here evaluates, so operators stay a flat row of tokens with no precedenc
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from xlfit.workbook.recalc.address import (
     COLUMNS,
@@ -20,8 +20,9 @@ from xlfit.workbook.recalc.pattern import BRACKETS, COORDINATE, QUOTED, RANGE, T
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 ERROR = r"#(?:N/A|GETTING_DATA|DIV/0!|[A-Za-z]{3,}[!?])"
-_WORD = r"(?:[^\W\d]|[\\\u00a1-\U0010ffff])[\w.\\?\u00a1-\U0010ffff]*+"
-_SHEET = r"[\w.\u00a1-\U0010ffff]++"
+_LETTER = r"""[^-\s!"#$%&'()*+,/:;<=>@\[\]^`{|}~]"""
+_WORD = rf"(?![0-9.?]){_LETTER}++"
+_SHEET = rf"{_LETTER}++"
 _TOKEN = re.compile(
     rf"(?P<text>{TEXT})|(?P<array>\{{(?:{TEXT}|[^{{}}\"])*+\}})|(?P<space>\s+)"
     rf"|(?:(?P<scope>{QUOTED}|\[[^\[\]]+\](?:{_SHEET}(?::{_SHEET})?)?"
@@ -58,6 +59,8 @@ class Reference:
     edges: tuple[int, int, int, int]
     """Top, left, bottom and right, as written, so a range may be upside down."""
     relative: tuple[bool, bool, bool, bool]
+    in_full: bool = False
+    """Whole columns are shown as A1:A1048576."""
 
     @property
     def is_cell(self) -> bool:
@@ -179,6 +182,10 @@ def is_token(node: Node, *kinds: str) -> bool:
     return isinstance(node, Token) and node.kind in kinds
 
 
+def text_literal(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
 def show(expression: Expression) -> str:
     return "".join(map(_show_node, expression))
 
@@ -202,7 +209,7 @@ def _show_range(reference: Reference) -> str:
     left, right = (f"{'' if relative[i] else '$'}{column_letters(edges[i])}" for i in (1, 3))
     if reference.is_cell:
         return left + top
-    if (top, bottom) == ("$1", f"${ROWS}"):
+    if (top, bottom) == ("$1", f"${ROWS}") and not reference.in_full:
         return f"{left}:{right}"
     if (left, right) == ("$A", "$XFD"):
         return f"{top}:{bottom}"
@@ -253,4 +260,7 @@ def compose(template: str, **parts: Expression) -> Node:
             return operand(parts[node.text])
         return node
 
-    return operand(tuple(map(fill, parse(template))))
+    return operand(tuple(map(fill, _parse_template(template))))
+
+
+_parse_template = lru_cache(maxsize=128)(parse)

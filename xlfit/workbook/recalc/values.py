@@ -6,7 +6,7 @@ from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import CellError
 from xlfit.workbook.recalc.address import ROWS, Area, Integers, area_table, overlapping, unpack
 from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.cells import Cells
+from xlfit.workbook.recalc.cells import Cells, Mask
 
 SPILL = CellError("#SPILL!")
 
@@ -27,8 +27,8 @@ class Values:
     def extent(self, index: int) -> Area:
         return Area(*self.extents[index].tolist())
 
-    def put_firsts(self, indices: Integers, cells: Cells) -> None:
-        self.firsts.numbers[indices], self.firsts.others[indices] = cells.numbers, cells.others
+    def put_firsts(self, which: Mask, cells: Cells) -> None:
+        self.firsts.numbers[which], self.firsts.others[which] = cells.numbers, cells.others
 
     def put(self, index: int, area: Area, cells: Cells) -> None:
         """`cells` has every cell of the area."""
@@ -59,7 +59,7 @@ class Values:
         cells = Cells.of_block(0, block).at(source)
         beyond = ((rows >= block.shape[0]) | (columns[:, None] >= block.shape[1])).ravel()
         cells.others[beyond] = CellError("#N/A")
-        self.put(index, area, Cells(area.cell_keys().T.ravel(), cells.numbers, cells.others))
+        self.put(index, area, Cells(area.cell_keys(), cells.numbers, cells.others))
 
     def within(self, area: Area) -> Cells:
         spills = [self._spilled[i] for i in self._arrays_in(area) if i in self._spilled]

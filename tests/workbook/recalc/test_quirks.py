@@ -1,0 +1,138 @@
+"""Formulas that the engine, left to itself, gets wrong. The values are worked out from the data."""
+
+import pytest
+from pytest import approx
+
+import xlfit
+from tests.workbook.recalc.books import Dynamic, with_xlsxwriter
+from xlfit import CellError
+from xlfit.workbook.recalc import UnsupportedError
+
+# Row 2 is hidden. B is A², C has an error, and D has a truth value.
+CELLS = {
+    **{f"A{n}": n for n in range(1, 5)},
+    **{f"B{n}": n * n for n in range(1, 5)},
+    **{"C1": 1, "C2": "=NA()", "C4": 5, "D1": True, "D2": 2, "E1": "=_xlfn.SEQUENCE(1)+A1"},
+}
+NAMES = {"doubled": "S!$A$1:$A$4*2", "column": "S!$A$1:$A$4", "above": "S!A1048576"}
+NA, VALUE = CellError("#N/A"), CellError("#VALUE!")
+
+
+def computed(path, formula):
+    """The values of a formula in H3, in reading order."""
+    cells = CELLS | {"H2": 7, "H3": formula}
+    with_xlsxwriter(path, cells, prepare=prepare)
+    (result,) = [r for r in xlfit.recalculate(path).results if r.cells.startswith("S!H3")]
+    return [value for row in result.values for value in row]
+
+
+def prepare(book):
+    book.worksheets()[0].set_row(1, options={"hidden": True})
+    for name, text in NAMES.items():
+        book.define_name(name, "=" + text)
+
+
+@pytest.mark.parametrize(
+    ("formula", "right"),
+    [
+        ("SUM({1;2;3}*2)", 12),
+        ("SUM(COUNTIF(A1:A4,{1,2,9}))", 2),
+        ("SUM(LARGE(A1:A4,{1,2}))", 7),
+        ("OR(A1={2,1})", True),
+        ("SUM(LINEST(B1:B4,A1:A4)*{9,1})", 40),
+        ("INDEX(LINEST(B1:B4,A1:A4^{1,2}),1)", 1),
+        ("SLOPE(LN(B1:B4),LN(A1:A4))", 2),
+        ("MATCH(TRUE,INDEX(B1:B4>5,0),0)", 3),
+        ("LOOKUP(2,1/(A1:A4<3),B1:B4)", 4),
+        ("SUM(--(FREQUENCY(A1:A4,A1:A4)>0))", 4),
+        ("SUM(doubled)", 20),
+        ("above+1", 8),
+        # A range where one value belongs is cut to the formula's row, whatever else is there.
+        ("A1:A4*2", 6),
+        ("column*2", 6),
+        ("A:A*SUM({1,2}*2)", 18),
+        ("RANK(A1:A4,A1:A4)", 2),
+        ("INDEX(A1:B4,0,2)+SUM({1,2})", 12),
+        ("LINEST(B1:B4,A1:A4)", 5),
+        ('SUMPRODUCT(ROW(INDIRECT("1:5")))', 15),
+        ("SUMPRODUCT(_xlfn.LET(_xlpm.r,A1:A4,_xlpm.r*2))", 20),
+        ("SUMPRODUCT(POLYFIT_LS(B1:B4,A1:A4,1),{1;9})", 40),
+        ("RANK(INDEX(A:A,2),A1:A4)", 3),
+        ('SUMPRODUCT(--MID(12345,ROW(INDIRECT("1:5")),1))', 15),
+        ("SUMPRODUCT(VLOOKUP(3,A1:B4,{1,2},0))", 12),
+        ("SUBTOTAL(109,OFFSET(A1,0,0,3))", 4),
+        ("SUBTOTAL(109,A1:INDEX(A:A,3))", 4),
+        ("AGGREGATE(9,5,A1:INDEX(A:A,3))", 4),
+        ("SUM(OFFSET(A1:INDEX(A:A,3),1,0))", 9),
+        ('SUMIF(A1:A4,">2",B1)', 25),
+        ('SUMIF(A:A,">2",B2)', 16),
+        ('SUMIF(A1:A4,">2",INDEX(B:B,1))', 25),
+        ('COUNTIF(C1:C4,"#N/A")', 1),
+        ('COUNTIF(C1:C4,"<>#N/A")', 3),
+        ('SUMIF(C1:C4,"<>#N/A")', 6),
+        ('AVERAGEIF(C1:C4,"<>#N/A")', 3),
+        ("SUMXMY2(2,4)", 4),
+        ("SUMXMY2(A1:A4,B1:B4)", 184),
+        ("SUMXMY2(F1:F2,A1:A2)", CellError("#DIV/0!")),
+        ("SUMXMY2(A1:A2,A1:A3)", NA),
+        ("DEVSQ(F1:F2)", CellError("#NUM!")),
+        ("DEVSQ(A1:A4)", 5),
+        ("MODE(D1,2,2)", VALUE),
+        ("SUMPRODUCT(D1,A1)", VALUE),
+        ('ADDRESS(1,1,4,TRUE,"[Book1]Sheet1")', "[Book1]Sheet1!A1"),
+        ("DATE(1900,1,100)", 100),
+        ("ADDRESS(2,3,,FALSE)", "R2C3"),
+        ("FIXED(1234.567,,TRUE)", "1234.57"),
+        ("_xlfn.CEILING.MATH(-2.5,,1)", -3),
+        ('_xlfn.TEXTAFTER("a,b",",",,1)', "b"),
+        ("_xlfn.SHEETS()", 1),
+        ("_xlfn.FORMULATEXT(E1)", "=SEQUENCE(1)+A1"),
+        ("_xlfn.FORMULATEXT(A1)", NA),
+    ],
+)
+def test_plain_formulas(path, formula, right):
+    assert computed(path, "=" + formula) == approx([right])
+
+
+@pytest.mark.parametrize(
+    ("formula", "right"),
+    [
+        ("_xlfn.SEQUENCE(3,,10)", [10, 11, 12]),
+        ("_xlfn.SEQUENCE(,3,,2.5)", [1, 3.5, 6]),
+        ("_xlfn.RANDARRAY(2,,5,5,TRUE)", [5, 5]),
+        ("RANK(A1:A3,A1:A4)", [4, 3, 2]),
+        ("LOOKUP({1.5;3},A1:A4,B1:B4)", [1, 9]),
+        ("SERIESSUM({1;2},0,1,A1:A3)", [6, 17]),
+        ("NPV({0;1},A1:A2)", [3, 1]),
+        ("TREND(B1:B4,,{5;6})", [20, 25]),
+        ("TREND(D1:D2,A1:A2)", [VALUE]),
+        ("MMULT(A1:B1,D1:D2)", [VALUE]),
+        ("FREQUENCY(B1:B4,{9;1})", [2, 1, 1]),
+        ("FREQUENCY(B1:B4,{9,20,1,9})", [2, 1, 1, 0, 0]),
+        ("FREQUENCY(B1:B4,4)", [2, 2]),
+        ("_xlfn._xlws.FILTER(A:B,ISNUMBER(C:C))", [1, 1, 4, 16]),
+        ('_xlfn._xlws.FILTER(A:B,ISTEXT(A:A),"none")', ["none"]),
+        ("_xlfn.XLOOKUP(1,(A:A>1)*(B:B>5),B:B)", [9]),
+        ("_xlfn.UNIQUE(A:A)", [1, 2, 3, 4, 0]),
+        ("_xlfn.LAMBDA(_xlpm.a,_xlop.b,IF(_xlfn.ISOMITTED(_xlpm.b),1,2))(5)", [1]),
+        ("POLYFIT_LS(B:B*2,A:A,1)", [-10, 10]),
+    ],
+)
+def test_array_formulas(path, formula, right):
+    assert computed(path, Dynamic("=" + formula)) == approx(right)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "SUMPRODUCT(SUBTOTAL(9,OFFSET(A1,{0;1},0)))",
+        'SUMIFS(A1:A4,C1:C4,"<>#N/A")',
+        "LOOKUP(2,A1:A4,B1)",
+        'CELL("filename")',
+        'GETPIVOTDATA("x",A1)',
+        '_xlfn.WEBSERVICE("x")',
+    ],
+)
+def test_what_has_no_right_form_is_refused(path, formula):
+    with pytest.raises(UnsupportedError, match="S!H3"):
+        computed(path, "=" + formula)

@@ -1,0 +1,168 @@
+"""One pass over a workbook's formulas, in the waves that a schedule gives."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from xlfit.sheet.values import CellError
+from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area
+from xlfit.workbook.recalc.book import Book
+from xlfit.workbook.recalc.cells import Mask, among
+from xlfit.workbook.recalc.graph import spread
+from xlfit.workbook.recalc.model import Model
+from xlfit.workbook.recalc.plan import Plan, Planner
+from xlfit.workbook.recalc.reads import probed_area
+from xlfit.workbook.recalc.runner import Runner
+from xlfit.workbook.recalc.runs import Run
+from xlfit.workbook.recalc.scan import Kind
+from xlfit.workbook.recalc.schedule import CIRCULAR, Schedule
+from xlfit.workbook.recalc.syntax import UnsupportedFormulaError
+from xlfit.workbook.recalc.values import Values
+
+_REF = CellError("#REF!")
+
+
+class Formulas:
+    """What is known of a workbook's formulas beforehand. Each array has an item for each."""
+
+    def __init__(self, book: Book) -> None:
+        self.book, self.planner = book, Planner(book)
+        self.plans = self.planner.plans()
+        numbers = {plan: number for number, plan in enumerate(dict.fromkeys(self.plans))}
+        self.distinct = list(numbers)
+        self.which = np.fromiter(map(numbers.__getitem__, self.plans), np.int64)
+        self.keys = np.array([formula.key for formula in book.formulas], np.int64)
+        self.reads = spread([plan.reads for plan in self.distinct], self.which, self.keys)
+        self.calling = self.where(lambda plan: plan.sites)
+        self.random = self.where(lambda plan: plan.is_random)
+        self.dynamic = self.where(lambda plan: plan.kind is Kind.DYNAMIC_ARRAY)
+        self.arrays = self.dynamic | np.array([bool(f.array) for f in book.formulas], bool)
+
+    def where(self, has: Callable[[Plan], object]) -> Mask:
+        return np.array([bool(has(plan)) for plan in self.distinct], bool)[self.which]
+
+    def blank_values(self) -> Values:
+        return Values(self.book, self.keys, np.flatnonzero(self.arrays))
+
+
+class Pass:
+    def __init__(
+        self, formulas: Formulas, schedule: Schedule, runs: list[Run], runner: Runner
+    ) -> None:
+        self.formulas, self.book, self.runner = formulas, formulas.book, runner
+        self.waves = schedule.waves
+        self.live = np.ones(len(formulas.keys), bool)
+        self.live[list(schedule.kept)] = False
+        self.runs = [run for run in runs if self.live[run.indices].all()]
+        self.values = formulas.blank_values()
+        self.targets: dict[int, list[Area]] = {}
+        """Where computed references turned out to point."""
+        self.problems: dict[int, str] = {}
+
+    def run(self) -> None:
+        self._keep(~self.live)
+        needs_engine = self.live & self.formulas.where(lambda plan: plan.needs_engine)
+        model = self._model() if needs_engine.any() else None
+        calling = self.live & self.formulas.calling
+        for wave in sorted(set(self.waves[calling].tolist())):
+            if model:
+                ready = self.live & (self.waves == wave - 1)
+                self._collect(ready, model)
+                if (random := ready & self.formulas.random).any():
+                    self._freeze(random, model)
+                    self._collect(random, model)
+            for index in _indices(calling & (self.waves == wave)):
+                with self._noting_problems(index):
+                    self.runner.run(index, self.values, model)
+                if not model:
+                    self._place(index)
+        if model:
+            self._collect(self.live, model)
+            self._probe(model)
+            self._find_cycles_through_spills(model)
+
+    def _model(self) -> Model:
+        formulas, single = self.formulas, self.live.copy()
+        for run in self.runs:
+            single[run.indices] = False
+        plans = {index: formulas.plans[index] for index in _indices(single)}
+        model = Model(formulas.planner.engine, self.book, plans, self.runs)
+        if any(plan.probes or plan.reads_anywhere for plan in formulas.distinct):
+            model.give_constants(None)
+        else:
+            reads = [plan.engine_reads for plan in formulas.distinct]
+            model.give_constants(spread(reads, formulas.which, formulas.keys).areas)
+        self._freeze(~self.live, model)
+        return model
+
+    def _keep(self, kept: Mask) -> None:
+        """Let formulas that cannot be computed stand as their stored values."""
+        stored = self.book.stored
+        firsts = stored.at(self.formulas.keys[kept])
+        # A formula with no value still blocks a spill.
+        firsts.others[~among(firsts.keys, stored.keys)] = CellError("#N/A")
+        self.values.put_firsts(kept, firsts)
+        for index in _indices(kept & self.formulas.arrays):
+            area = self.book.formulas[index].extent
+            self.values.put(index, area, stored.at(area.cell_keys()))
+
+    def _freeze(self, which: Mask, model: Model) -> None:
+        areas = map(self.values.extent, _indices(which & self.formulas.arrays))
+        arrays = {area.key: self.values.within(area).block(area) for area in areas}
+        model.freeze(self.values.firsts[which], arrays)
+
+    def _place(self, index: int) -> None:
+        """With no engine, a formula is one call, and its result is put in the cells here."""
+        result = self.runner.results[index][-1]
+        if self.formulas.dynamic[index]:
+            self.values.spill(index, result)
+        else:
+            self.values.fill(index, self.book.formulas[index].extent, result)
+
+    def _collect(self, which: Mask, model: Model) -> None:
+        """Have the engine compute, and take the values of some formulas from it."""
+        keys, dynamic = self.formulas.keys, which & self.formulas.dynamic
+        model.recalculate(keys[dynamic])
+        self.values.put_firsts(which, model.engine.values(keys[which]))
+        areas = {i: self.book.formulas[i].extent for i in _indices(which & self.formulas.arrays)}
+        areas |= zip(_indices(dynamic), model.engine.spills(keys[dynamic]), strict=True)
+        if areas:
+            cells = model.engine.values(np.concatenate([a.cell_keys() for a in areas.values()]))
+            for index, area in areas.items():
+                self.values.put(index, area, cells[: area.size])
+                cells = cells[area.size :]
+
+    def _probe(self, model: Model) -> None:
+        for index in _indices(self.live & self.formulas.where(lambda plan: plan.probes)):
+            key, probes = int(self.formulas.keys[index]), self.formulas.plans[index].probes
+            answers = [model.engine.evaluate(key, probe.at(key)).cell(0, 0) for probe in probes]
+            with self._noting_problems(index):
+                self.targets[index] = list(filter(None, map(probed_area, answers)))
+
+    def _find_cycles_through_spills(self, model: Model) -> None:
+        """The engine says that such a formula does not spill, so the graph cannot see the cycle.
+
+        It does leave #REF! in the cells that the spill would have had.
+        """
+        for index in _indices(self.live & self.formulas.dynamic):
+            if self.values.firsts.others[index] == _REF:
+                corner = Area.at(int(self.formulas.keys[index]), (2, 2))
+                corner = corner._replace(
+                    bottom=min(corner.bottom, ROWS - 1), right=min(corner.right, COLUMNS - 1)
+                )
+                strays = model.engine.values(corner.cell_keys())
+                if _REF in strays.without(self.values.within(corner).keys).values():
+                    self.problems[index] = CIRCULAR
+
+    @contextmanager
+    def _noting_problems(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedFormulaError as error:
+            self.problems[index] = str(error)
+
+
+def _indices(mask: Mask) -> list[int]:
+    indices: list[int] = np.flatnonzero(mask).tolist()
+    return indices
