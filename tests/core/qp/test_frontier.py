@@ -13,7 +13,7 @@ def market(rng):
     if rng.random() < 0.3:
         history[:, 1] = history[:, 0]
     if rng.random() < 0.3:
-        history[:, -1] = 0
+        history[:, -1] = rng.choice([0, 0.003])  # A constant leaves a variance of 1E-37.
     returns = rng.uniform(-0.02, 0.15, n).round(rng.choice([1, 2, 10]))
     lower, upper = rng.choice([0, 0, -0.2, 0.5 / n]), rng.choice([np.inf, 1, 2 / n, 1 / n])
     unit = 10 ** rng.uniform(-3, 2)

@@ -264,3 +264,18 @@ def test_a_huge_penalty_does_not_hide_the_other_costs(penalty):
         x = xlfit.solve_qp(None, costs + penalty * penalised, a, b, lower=0).x
         best = linprog(costs + 1e3 * penalised, a, b).fun
         assert (costs + 1e3 * penalised) @ x == pytest.approx(best, abs=1e-8)
+
+
+def test_the_computed_variance_of_cash_acts_as_zero():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        history = rng.normal(0, 0.05, (rng.choice([12, 60]), 20))
+        history[:, 0] = rng.uniform(0.001, 0.005)
+        computed, returns = np.cov(history, rowvar=False), rng.uniform(0.005, 0.02, 20)
+        exact = computed * np.outer(*[np.arange(20) > 0] * 2)
+        target = returns[0] + seed % 2 * (returns.max() - returns[0]) * 0.9
+        found, right = (
+            xlfit.solve_qp(q, None, -returns, -target, np.ones(20), 1, 0) for q in (computed, exact)
+        )
+        assert found.objective == pytest.approx(right.objective, abs=1e-17)
+        assert found.price_ranges[0].lowered == pytest.approx(right.price_ranges[0].lowered)

@@ -41,7 +41,7 @@ def classify(problem: Problem) -> Shape:
         growth = np.abs(root * lapack.dpotrs(factor, root * probe(n), lower=True)[0]).max()
         return Shape.DEFINITE if growth < 1e10 else Shape.SEMIDEFINITE
     used = np.flatnonzero(q.any(axis=0))
-    if _is_definite(part(q, used, used), 10 * NOISE * np.sqrt(n) * q.diagonal()[used]):
+    if _is_definite(part(q, used, used), 10 * NOISE * n**0.5 * q.diagonal()[used]):
         return Shape.SEMIDEFINITE
     movable = problem.lower[:n] < problem.upper[:n]
     lowest, highest, direction = _extremes(problem, movable, problem.rows[problem.inequalities :])
@@ -90,8 +90,10 @@ def nonconvex(direction: Array) -> NonconvexError:
 
 def _is_definite(matrix: Array, shift: Array | float) -> bool:
     shifted = matrix.copy()
-    shifted[np.diag_indices_from(shifted)] += shift
-    return not (shifted.size and lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1])
+    shifted.flat[:: len(matrix) + 1] += shift
+    return not (
+        shifted.size and lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)[1]
+    )
 
 
 def _is_rounded(q: Array) -> bool:

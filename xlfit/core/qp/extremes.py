@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlfit.core.arrays import Array
+from xlfit.core.arrays import Array, Mask
 from xlfit.core.qp.problem import TINY, Problem
 
 
@@ -26,6 +26,19 @@ def without_residue(problem: Problem) -> Problem:
     sizes = np.abs(np.concatenate((reach, problem.lower[:n], problem.upper[:n])))
     residue = tiny & (reach < 1e-12 * sizes[sizes < 1e15].max(initial=0.0))
     return problem.with_right(np.where(residue, 0.0, problem.right)) if residue.any() else problem
+
+
+def curved(quadratic: Array) -> Mask:
+    """The variables with curvature. The computed variance of a constant, 1E-37, counts as none."""
+    diagonal = np.abs(quadratic.diagonal())
+    mask: Mask = diagonal > 1e-24 * diagonal.max()
+    return mask
+
+
+def without_false_curvature(quadratic: Array) -> Array:
+    """With 0 for the variance and covariances of such a constant, or Q itself if it has none."""
+    false = ~curved(quadratic) & (quadratic.diagonal() > 0)
+    return np.where(false | false[:, None], 0.0, quadratic) if false.any() else quadratic
 
 
 def dwarfs_limits(problem: Problem, x: Array) -> bool:

@@ -19,6 +19,7 @@ from xlfit.core.arrays import Array, Indices
 from xlfit.core.errors import InputError, NoAnswerError
 from xlfit.core.qp import inputs, sensitivity
 from xlfit.core.qp.convexity import Shape, classify
+from xlfit.core.qp.extremes import without_false_curvature
 from xlfit.core.qp.failures import InfeasibleError, NonconvexError, UnboundedError
 from xlfit.core.qp.optimum import Optimum, find_optimum, move_optimum
 from xlfit.core.qp.problem import NOISE, Problem
@@ -66,7 +67,7 @@ def efficient_frontier(
 def _read_market(
     covariance: ArrayLike, returns: ArrayLike, lower: ArrayLike | None, upper: ArrayLike | None
 ) -> tuple[Array, Array, Array, Array]:
-    matrix = inputs.read_symmetric(covariance, "covariance")
+    matrix = without_false_curvature(inputs.read_symmetric(covariance, "covariance"))
     means = inputs.read_vector(returns, "returns")
     n = len(matrix)
     size = f"covariance is {n} × {n}"

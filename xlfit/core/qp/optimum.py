@@ -13,7 +13,7 @@ from xlfit.core.qp import convexity, extremes, scaling, search
 from xlfit.core.qp.basis import Basis, DefiniteBasis, SingularBasisError, nonsingular_part
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.failures import Constraint, InfeasibleError, UnboundedError
-from xlfit.core.qp.pivoting import Budget, Ray, Solution, exchange, follow
+from xlfit.core.qp.pivoting import Budget, Ray, Solution, exchange, follow, solve_by_exchange
 from xlfit.core.qp.polish import polish_quickly, salvage
 from xlfit.core.qp.problem import MARGIN, NOISE, TOLERANCE, Problem
 from xlfit.core.qp.scaling import Scaled
@@ -41,10 +41,19 @@ def find_optimum(problem: Problem, shape: Shape, tiers: int = 4) -> Optimum:
     """A checked minimum, or the error that says why there is none."""
     optimum = _forgiving_residue(problem, shape)
     if extremes.dwarfs_limits(problem, optimum.x):
-        nearest_feasible(problem)
+        _confirm_feasible(problem)
     if tiers and len(problem.rows) and np.count_nonzero(problem.linear):
         return _beneath_penalties(problem, shape, optimum, tiers)
     return optimum
+
+
+def _confirm_feasible(problem: Problem) -> None:
+    """An x has passed the check already, so only a proof of conflict outweighs it."""
+    try:
+        nearest_feasible(problem)
+    except NoAnswerError as error:
+        if isinstance(error, InfeasibleError):
+            raise
 
 
 def _beneath_penalties(problem: Problem, shape: Shape, optimum: Optimum, tiers: int) -> Optimum:
@@ -78,7 +87,7 @@ def move_optimum(optimum: Optimum, right: Array, shape: Shape) -> Optimum | None
         return None
     n = scaled.problem.variables
     problem = scaled.problem.with_right(right * scaled.units[n:] * scaled.cost)
-    outcome = exchange(problem, basis, point, 8) or follow(
+    outcome = solve_by_exchange(problem, basis, point, 8) or follow(
         problem, basis.inside, point, NOISE, Budget(2e9)
     )
     if not isinstance(outcome, Solution) or _is_saddle(problem, outcome, shape):
@@ -91,10 +100,15 @@ def _is_saddle(problem: Problem, solution: Solution, shape: Shape) -> bool:
 
 
 def _forgiving_residue(problem: Problem, shape: Shape) -> Optimum:
+    """Rounding residue in the data is taken as 0, but only if it is all that bars an answer."""
     try:
         return _first_proved(problem, shape)
     except NoAnswerError:
         cleaned = extremes.without_residue(problem)
+        quadratic = extremes.without_false_curvature(problem.quadratic)
+        if quadratic is not problem.quadratic:
+            with suppress(NoAnswerError):
+                return _first_proved(replace(cleaned, quadratic=quadratic), shape)
         if cleaned is problem:
             raise
     return _first_proved(cleaned, shape)
@@ -133,11 +147,11 @@ def _attempts(
         return scaled, quick or _by_path(scaled, guess, shape, budget)
 
     n = problem.variables
-    if shape is Shape.DEFINITE:
+    if shape not in _INDEFINITE and np.count_nonzero(extremes.curved(problem.quadratic)) == n:
         scaled = scaling.by_diagonal(problem)
         # A few factorisations cost less than a solver's hundreds of single steps.
         if n > 60 and len(problem.rows) < n / 2:
-            yield scaled, _by_exchange(scaled.problem)
+            yield scaled, _by_exchange(scaled.problem, shape is Shape.SEMIDEFINITE)
         if n <= _SMALL:
             yield finish(scaled, search.active_set_guess(scaled.problem))
     scaled = scaling.balanced(problem)
@@ -156,10 +170,17 @@ def _attempts(
         yield scaled, Solution(point, None)
 
 
-def _by_exchange(problem: Problem) -> Solution | None:
+def _by_exchange(problem: Problem, singular: bool) -> Solution | None:
     point, inside = search.origin_guess(problem)
     with suppress(SingularBasisError):
-        return exchange(problem, DefiniteBasis(problem, inside), point, 25)
+        if singular:
+            # With a ridge, Q is definite, and nearly the same bounds bind.
+            ridged = problem.quadratic.copy()
+            ridged.flat[:: len(ridged) + 1] *= 1.05
+            near = replace(problem, quadratic=ridged)
+            basis, point = exchange(near, DefiniteBasis(near, inside), point, 6)
+            point, inside = problem.clip(point), basis.inside
+        return solve_by_exchange(problem, DefiniteBasis(problem, inside), point, 25)
     return None
 
 

@@ -40,25 +40,31 @@ class Ray(NamedTuple):
     """With 0 for all that may be noise, and for only what surely is."""
 
 
-def exchange(problem: Problem, basis: Basis, held: Array, rounds: int) -> Solution | None:
-    """The solution, if a few rounds reach one that is well conditioned and not degenerate."""
-    for remaining in reversed(range(rounds)):
-        w = basis.complete(problem, held, problem.offset, passes=1)
+def exchange(problem: Problem, basis: Basis, held: Array, rounds: int) -> tuple[Basis, Array]:
+    """The last basis and its w, after so many rounds or once nothing is on the wrong side."""
+    w = basis.complete(problem, held, problem.offset, passes=1)
+    for _ in range(rounds):
         residual = problem.product(w) + problem.offset
         s, held = problem.signed(residual), problem.clip(w)
         small = 1e-13 * np.abs(w).max()
         pushed = ((s > small) & (w > problem.lower)) | ((s < -small) & (w < problem.upper))
         wrong = np.where(basis.inside, np.abs(held - w) > small, pushed)
-        if not wrong.any():
+        if not np.count_nonzero(wrong):
             w[basis.members] -= basis.solve(residual[basis.members])
-            point = polish_quickly(problem, basis, w)
-            return None if point is None else Solution(point, basis)
-        if remaining:
-            try:
-                basis = type(basis)(problem, basis.inside ^ wrong)
-            except SingularBasisError:
-                break
-    return None
+            break
+        basis = type(basis)(problem, basis.inside ^ wrong)
+        w = basis.complete(problem, held, problem.offset, passes=1)
+    return basis, w
+
+
+def solve_by_exchange(problem: Problem, basis: Basis, held: Array, rounds: int) -> Solution | None:
+    """The solution, if a few rounds reach one that is well conditioned and not degenerate."""
+    try:
+        basis, w = exchange(problem, basis, held, rounds)
+    except SingularBasisError:
+        return None
+    point = polish_quickly(problem, basis, w)
+    return None if point is None else Solution(point, basis)
 
 
 def follow(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.core.arrays import Array
-from xlfit.core.qp.extremes import without_residue
+from xlfit.core.qp.extremes import curved, without_residue
 from xlfit.core.qp.problem import Problem
 
 _OUTLIER = 8.0
@@ -28,7 +28,7 @@ class Scaled(NamedTuple):
 
 
 def by_diagonal(problem: Problem) -> Scaled:
-    """The cheap choice for a positive definite Q: a unit diagonal, and an x of about 1."""
+    """The cheap choice where every variable is curved: a unit diagonal, and an x of about 1."""
     n = problem.variables
     columns = _power_of_two(problem.quadratic.diagonal() ** -0.5)
     # A constraint that the origin meets says nothing about the size of x.
@@ -45,7 +45,7 @@ def balanced(problem: Problem) -> Scaled:
     table = np.vstack((problem.rows, problem.linear))
     bounds = np.abs(np.stack((problem.lower[:n], problem.upper[:n])))
     right = np.append(without_residue(problem).right, 0.0)
-    data = (table, right, np.abs(problem.quadratic.diagonal()), bounds)
+    data = (table, right, problem.quadratic.diagonal() * curved(problem.quadratic), bounds)
     logs = [
         np.log2(np.abs(d), out=np.zeros(d.shape), where=np.isfinite(d) & (d != 0)) for d in data
     ]
