@@ -22,7 +22,7 @@ from xlfit.layout.styles import (
     number_format_for,
     width_for,
 )
-from xlfit.layout.variables import Variable
+from xlfit.layout.variables import Variable, Variables
 from xlfit.sheet.block import as_text, from_rows
 
 CHART_WIDTH, FIT_HEIGHT, RESIDUAL_HEIGHT = 420, 290, 180
@@ -82,8 +82,10 @@ def _suits_log_axis(x: Array, y: Array) -> bool:
 class FitCharts:
     """Adds the tables to a draft, from a corner downward and rightward, and then the charts."""
 
-    def __init__(self, draft: Draft, fit: FitCall, x: Variable | None, y: Variable) -> None:
-        self._draft, self._fit, self._x, self._y = draft, fit, x, y
+    def __init__(self, draft: Draft, variables: Variables) -> None:
+        # With several columns of x there is no curve to draw, so y is plotted against the fit.
+        x, y = variables.x[0] if len(variables.x) == 1 else None, variables.y[0]
+        self._draft, self._x, self._y = draft, x, y
         rows = len(y.numbers)
         # A step that shares no small factor with a repeating design meets all of its levels.
         steps = count(math.ceil(rows / _MOST_POINTS))
@@ -108,32 +110,35 @@ class FitCharts:
             )
             self._add_column(replace(self._x, number_format=shown))
             self._draft.add_columns(12, 12, 12, style=y_style)
+        else:
+            # A chart may stand over these columns, so together they are as wide as one.
+            self._draft.add_columns(CHART_COLUMN - 3 * 12)
         return first
 
     def _add_column(self, variable: Variable) -> None:
         width = width_for(variable.label, variable.number_format)
         self._draft.add_columns(width, style=Style(variable.number_format))
 
-    def draw(self, tables: Area, charts: Area, title: str) -> None:
+    def draw(self, fit: FitCall, tables: Area, charts: Area, title: str) -> None:
         terms = [
-            (self._y.label, self._plottable(self._fit.y)),
-            ("Fitted", self._statistic("fitted")),
-            ("Residual", self._statistic("residuals")),
+            (self._y.label, self._plottable(fit.y)),
+            ("Fitted", self._statistic(fit, "fitted")),
+            ("Residual", self._statistic(fit, "residuals")),
         ]
         if self._x:
-            terms.insert(0, (self._x.label, self._plottable(self._fit.x, self._logarithmic)))
+            terms.insert(0, (self._x.label, self._plottable(fit.x, self._logarithmic)))
         self._draft.put(tables.row, tables.column, [[label for label, _ in terms]], HEADER)
         *x, y, fitted, residuals = (
             self._points(tables.part(1, at), term) for at, (_, term) in enumerate(terms)
         )
         across = x[0] if x else fitted
         if self._x:
-            lines = self._curve(tables.part(0, len(terms) + 1), self._x, across)
+            lines = self._curve(fit, tables.part(0, len(terms) + 1), self._x, across)
             x_axis = Axis(inert(self._x.label), self._x.number_format, self._logarithmic)
             if self._logarithmic and (self._x.numbers == 0).any():
                 x_axis = replace(x_axis, title=f"{x_axis.title}; 0 is off this scale")
         else:
-            lines = (Series("Exact fit", fitted.area, fitted.area, "line", ORANGE),)
+            lines = (Series("Where data = fit", fitted.area, fitted.area, "line", ORANGE),)
             x_axis = Axis(inert(f"Fitted {self._y.label}"))
         if self._step > 1:
             title += f" (1 row in {self._step} is plotted)"
@@ -157,8 +162,8 @@ class FitCharts:
             return self._thinned(text, np.where(values > 0, values, np.nan))
         return self._thinned(f'IF({cells}="",NA(),IFERROR({cells}+0,NA()))', values)
 
-    def _statistic(self, item: str) -> Term:
-        term = self._fit("FIT_STAT", literal(item))
+    def _statistic(self, fit: FitCall, item: str) -> Term:
+        term = fit("FIT_STAT", literal(item))
         if self._step == 1 or term.values.shape[0] == 1:
             return term
         return self._thinned(term.text, term.values.numbers[:, 0])
@@ -176,7 +181,7 @@ class FitCharts:
         self._draft.spill(corner.row, corner.column, term)
         return Range(area.reference, term.values, area)
 
-    def _curve(self, corner: Area, x: Variable, plotted: Range) -> tuple[Series, ...]:
+    def _curve(self, fit: FitCall, corner: Area, x: Variable, plotted: Range) -> tuple[Series, ...]:
         steps = min(max(2 * plotted.values.shape[0], 100), 1000)
         low, high = np.nanmin(plotted.values.numbers), np.nanmax(plotted.values.numbers)
         least, most = (f"AGGREGATE({function},6,{plotted.text})" for function in (5, 4))
@@ -187,11 +192,11 @@ class FitCharts:
             grid = numbers(f"{least}+({most}-{least})*{share}", low + (high - low) * shares)
         self._draft.put(corner.row, corner.column, [[x.label, "Fit", "Lower", "Upper"]], HEADER)
         along = self._draft.spill(corner.row + 1, corner.column, grid)
-        band = self._fit("FIT_PREDICT", along, option="interval=confidence")
+        band = fit("FIT_PREDICT", along, option="interval=confidence")
         self._draft.spill(corner.row + 1, corner.column + 1, band)
-        fit, lower, upper = (along.area.part(0, at, steps + 1) for at in (1, 2, 3))
+        middle, lower, upper = (along.area.part(0, at, steps + 1) for at in (1, 2, 3))
         return (
-            Series("Fit", along.area, fit, "line", ORANGE),
+            Series("Fit", along.area, middle, "line", ORANGE),
             Series("Confidence band", along.area, lower, "dashes", GREY),
             Series("Upper limit", along.area, upper, "dashes", GREY, in_legend=False),
         )

@@ -25,8 +25,8 @@ from xlfit.sheet.block import as_text, is_gap
 
 _EDIT = "Edit the shaded cells or the data, and everything here follows."
 _SETTINGS_ROW, _TABLE_ROW = 3, 8
-# The rows that the two charts cover, at the default height.
-_CHART_ROWS = 34
+# Where a wide table is the main result, the charts go under the settings, and their points lower.
+_CHARTS_BELOW, _POINTS_BELOW = Area(9, 0), Area(43, 0)
 
 
 def report(variables: Variables) -> Term:
@@ -38,8 +38,10 @@ def plan_fit(variables: Variables, name: str = "Fit") -> Sheet:
     draft = Draft(name)
     draft.heading(variables.title, _EDIT)
     fit = _settings(draft, variables)
-    _add_report(draft, variables, fit)
-    _add_charts(draft, variables, fit, "Data and fit")
+    _add_report(draft, variables, fit, _TABLE_ROW)
+    corner = Area(_SETTINGS_ROW, draft.add_columns(CHART_COLUMN, MARGIN))
+    charts = FitCharts(draft, variables)
+    charts.draw(fit, Area(_SETTINGS_ROW, charts.add_columns()), corner, "Data and fit")
     return draft.finish()
 
 
@@ -51,14 +53,13 @@ def plan_best_fit(variables: Variables, name: str = "Best fit") -> Sheet:
     weights = _weights(draft, variables)
     options = draft.setting(_SETTINGS_ROW + 2, "Options", variables.request.options)
     ranking = call("FIT_COMPARE", y, x, models, weights, options).checked()
-    draft.add_columns(20)
-    _add_table_columns(draft, ranking)
-    best = draft.table(_TABLE_ROW, 0, ranking).part(1, 0)
-    draft.add_columns(MARGIN)
+    charts = FitCharts(draft, variables)
+    charts.add_columns()
+    best = _add_table(draft, ranking).part(1, 0)
     fit = FitCall(y, x, best, weights, None, options)
-    _add_charts(draft, variables, fit, "Data and best fit")
+    charts.draw(fit, _POINTS_BELOW, _CHARTS_BELOW, "Data and best fit")
     draft.add_columns(MARGIN)
-    _add_report(draft, variables, fit)
+    _add_report(draft, variables, fit, _SETTINGS_ROW)
     return draft.finish()
 
 
@@ -69,16 +70,12 @@ def plan_fit_each(variables: Variables, name: str = "Fit each") -> Sheet:
     table = _report(variables, fit)
     draft.put(_TABLE_ROW - 1, 0, [["Chart column"]], LABEL)
     chosen = draft.put(_TABLE_ROW - 1, 1, [[1.0]], replace(INPUT, align="left"))
-    first = variables.y[0]
+    first = replace(variables.y[0], label="Response")
     one = replace(fit, y=Term(f"INDEX({fit.y.text},0,{chosen.text})", refer([first]).values))
-    charts = FitCharts(draft, one, variables.x[0], replace(first, label="Response"))
+    charts = FitCharts(draft, replace(variables, y=(first,)))
     charts.add_columns()
-    tables = Area(_TABLE_ROW + 1 + _CHART_ROWS, 0)
-    charts.draw(tables, Area(_TABLE_ROW + 1, 0), "The chosen column, fitted alone")
-    draft.add_columns(MARGIN)
-    column = draft.add_columns(width_for(*(variable.label for variable in variables.y)))
-    _add_table_columns(draft, table)
-    draft.table(_SETTINGS_ROW, column, table)
+    charts.draw(one, _POINTS_BELOW, _CHARTS_BELOW, "The chosen column, fitted alone")
+    _add_table(draft, table)
     return draft.finish()
 
 
@@ -94,7 +91,7 @@ def _settings(draft: Draft, variables: Variables) -> FitCall:
     )
 
 
-def _weights(draft: Draft, variables: Variables) -> Term | Range:
+def _weights(draft: Draft, variables: Variables) -> Term:
     if variables.weights is None:
         return draft.setting(_SETTINGS_ROW + 1, "Weights", variables.request.weights)
     draft.put(_SETTINGS_ROW + 1, 0, [["Weights"]], LABEL)
@@ -119,30 +116,25 @@ def _report(variables: Variables, fit: FitCall) -> Term:
     return headed(name, option="headers=TRUE" * could_be_data).checked()
 
 
-def _add_report(draft: Draft, variables: Variables, fit: FitCall) -> None:
+def _add_report(draft: Draft, variables: Variables, fit: FitCall, row: int) -> None:
     column = draft.add_columns(24)
     # Text cannot flow over its neighbours inside a spill, so the equation and the notes wrap.
     draft.add_columns(32, style=replace(RIGHT, wrap=True))
     # The model may be edited, so only General is sure to show a parameter of any size.
-    draft.add_columns(13, 13, 13, 13, style=RIGHT)
+    draft.add_columns(14, 14, 14, 14, style=RIGHT)
     draft.add_columns(10, MARGIN, style=replace(RIGHT, number_format="[<0.0001]0.0E+00;0.0000"))
-    draft.table(_TABLE_ROW, column, _report(variables, fit))
+    draft.table(row, column, _report(variables, fit))
 
 
-def _add_table_columns(draft: Draft, table: Term) -> None:
-    """Columns for all of a table but its labels, each as wide as its texts."""
+def _add_table(draft: Draft, table: Term) -> Range:
+    """A table on the right, with each column as wide as its texts."""
     texts: list[list[str]] = [[] for _ in range(table.values.shape[1])]
     for (_, column), value in table.values.others.items():
         texts[column].append(as_text(value))
+    first = draft.add_columns(MARGIN, width_for(*texts[0])) + 1
     for at in range(1, len(texts) - 1):
         style = replace(RIGHT, number_format=number_format_for(table.values.numbers[:, at]))
         draft.add_columns(width_for(*texts[at]), style=style)
     # The last column is a status, which may be a long sentence.
     draft.add_columns(width_for(*texts[-1]), style=replace(RIGHT, wrap=True))
-
-
-def _add_charts(draft: Draft, variables: Variables, fit: FitCall, title: str) -> None:
-    corner = Area(_SETTINGS_ROW, draft.add_columns(CHART_COLUMN, MARGIN))
-    x = variables.x[0] if len(variables.x) == 1 else None
-    charts = FitCharts(draft, fit, x, variables.y[0])
-    charts.draw(Area(_SETTINGS_ROW, charts.add_columns()), corner, title)
+    return draft.table(_SETTINGS_ROW, first, table)

@@ -27,7 +27,7 @@ MARGIN = 2.5
 
 def width_for(*texts: str) -> float:
     """A column width that shows the texts in bold, and any number in a format of ours."""
-    return min(max([12, *(round(1.1 * len(text) + 2) for text in texts)]), 60)
+    return min(max([13, *(round(1.1 * len(text) + 2) for text in texts)]), 60)
 
 
 def number_format_for(values: Array) -> str:

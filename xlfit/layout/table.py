@@ -14,7 +14,7 @@ from enum import Enum, auto
 from xlfit.core.arrays import Array
 from xlfit.layout.plan import Area
 from xlfit.sheet.block import as_text, is_gap
-from xlfit.sheet.values import Cell, CellError
+from xlfit.sheet.values import LONGEST_TEXT, Cell, CellError
 
 Row = Sequence[Cell | None]
 
@@ -23,7 +23,9 @@ HEAD_ROWS = 400
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _STARTS_AS_VALUE = re.compile(rf"""[\s'"=(<>~+\-−–$€£¥.,]*\d|{_MONTH}[ -]\d|#\w\S*[!?]""", re.I)
-_LETTERS = re.compile(r"(?<!\d)[^\W\d_]|[^\W\d_](?![\d+-])")
+# A letter that is not inside a number or a time stamp, or the signs of a formula.
+_MORE_THAN_VALUE = re.compile(r'(?<!\d)[^\W\d_]|[^\W\d_](?![\d+-])|=(?!")|\d\s*[+*^]')
+_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
 _SUMMARY = re.compile(
     r"\W*((grand |sub ?)?totals?|sum|summe|gesamt|mean|average|avg|median|std ?dev|sd)\W*",
     re.IGNORECASE,
@@ -106,7 +108,7 @@ def _kind(cell: Cell | None) -> _Kind:
     if cell is None or (isinstance(cell, str) and not cell.strip()):
         return _Kind.BLANK
     if isinstance(cell, str) and looks_like_value(cell):
-        return _Kind.MIXED if _LETTERS.search(cell) else _Kind.VALUE
+        return _Kind.MIXED if _MORE_THAN_VALUE.search(cell) else _Kind.VALUE
     if is_gap(cell):
         return _Kind.GAP
     return _Kind.VALUE if isinstance(cell, CellError) else _Kind.TEXT
@@ -163,8 +165,8 @@ def _classify(rows: Sequence[Row], every: range) -> tuple[tuple[int, ...], _Kind
 
 
 def _names(cells: Row) -> tuple[str, ...]:
-    names = (" ".join(as_text(cell).split()) for cell in cells if cell is not None)
-    return tuple(filter(None, names))
+    names = (_CONTROLS.sub(" ", as_text(cell)).strip() for cell in cells if cell is not None)
+    return tuple(name[:LONGEST_TEXT] for name in names if name)
 
 
 def _find_header(rows: Sequence[Row], above: _Kinds, numeric: Sequence[int]) -> range:
@@ -182,7 +184,7 @@ def _find_header(rows: Sequence[Row], above: _Kinds, numeric: Sequence[int]) -> 
     if not named:
         return range(0)
     last = named[-1]
-    if last - 1 in named and last - 2 not in named and _Kind.BLANK not in above[last - 1][1:]:
+    if last - 1 in named and last - 2 not in named and _Kind.BLANK not in above[last - 1]:
         return range(last - 1, last + 1)
     has_units = last + 1 < len(above) and is_words[last + 1]
     return range(last, last + 1 + has_units)

@@ -13,7 +13,7 @@ from xlfit.layout.plan import Area, column_letters
 from xlfit.layout.table import Field, Table
 from xlfit.sheet.options import nearest
 
-_NUMBERED_X = re.compile(r"(?<![a-z_])x[1-9]", re.IGNORECASE)
+_NUMBERED_X = re.compile(r"(?<![a-z_])x[1-9]\d*", re.IGNORECASE)
 _COUNTERS = frozenset(
     {"", "#", "id", "index", "no", "no.", "nr", "nr.", "row", "obs", "unnamed: 0"}
 )
@@ -75,13 +75,18 @@ def choose(table: Table, request: Request) -> Variables:
     y = [field for name in request.y for field in _find(table, name)]
     is_rule = request.weights.replace(" ", "").startswith("1/")
     weights = _find(table, request.weights) if request.weights and not is_rule else []
+    for name in (*request.x, request.weights):
+        if len(matches(table, name)) > 1:
+            raise InputError(f'Several columns are called "{name[:40]}"; give the number of one.')
     if len(weights) > 1:
-        raise InputError(f'Several columns match "{request.weights}"; give the weights\' number.')
+        raise InputError("The weights are one column; name just one.")
     if shared := [field for field in x if field in y]:
         raise InputError(f'"{shared[0].label}" cannot be both x and y; {table.advice}.')
     if not (x and y):
         free = [f for f in table.fields if f.numeric and f not in (*x, *y, *weights)]
         x, y = _infer(table, request, x, y, free)
+    if not (x and y):
+        raise InputError(f"A fit needs numbers in a column of x and one of y; {table.advice}.")
     if len(x) > 1 and (len(y) > 1 or request.each):
         raise InputError("Several columns of y are fitted against one column of x; name just one.")
     return Variables(
@@ -96,15 +101,18 @@ def _infer(
     if len(free) > needed and _counts_rows(free[0]):
         free = free[1:]
     if len(free) < needed:
-        raise InputError(f"A fit needs numbers in a column of x and one of y; {table.advice}.")
+        return x, y
     model = request.model.strip().lower()
     several_x = not request.each and (model == "linear" or bool(_NUMBERED_X.search(model)))
     if not request.each:
-        y = y or [field for field in free if _name(field) == "y"][:1]
-    x = x or [field for field in free if _name(field) == "x" and not several_x][:1]
+        y = y or _only(free, "y")
+    if not several_x or (y and model == "linear"):
+        x = x or _only(free, "x")
     free = [field for field in free if field not in (*x, *y)]
     if request.each:
         return (x, free) if x else (free[:1], y or free[1:])
+    if y and not x and all(_NUMBERED_X.fullmatch(_name(field)) for field in free):
+        return free, y
     if several_x and not x:
         return (free, y) if y else (free[:-1], free[-1:])
     if x and y:
@@ -112,6 +120,11 @@ def _infer(
     if len(free) > (not x) + (not y):
         raise InputError(f"There are numbers in {_listed([*x, *y, *free])}; {table.advice}.")
     return x or free[:1], y or free[-1:]
+
+
+def _only(fields: Sequence[Field], name: str) -> list[Field]:
+    named = [field for field in fields if _name(field) == name]
+    return named if len(named) == 1 else []
 
 
 def _counts_rows(field: Field) -> bool:

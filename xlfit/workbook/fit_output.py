@@ -1,5 +1,6 @@
 """The table of FIT_REPORT or FIT_EACH, for a terminal or for a program."""
 
+import re
 from itertools import takewhile
 from typing import Any
 
@@ -38,10 +39,9 @@ def _sections(table: Block) -> tuple[Grid, Grid]:
 
 def is_complete(variables: Variables, table: Block) -> bool:
     """Whether every parameter has an estimate."""
-    _, *rows = _sections(table)[0]
-    if variables.several_curves:
-        return all(row[-1] == "ok" for row in rows)
-    return not any(isinstance(row[1], CellError) for row in rows)
+    header, *rows = _sections(table)[0]
+    count = (len(header) - 4) // 4 if variables.several_curves else 1
+    return all(isinstance(cell, float) for row in rows for cell in row[1 : 1 + count])
 
 
 def as_lines(variables: Variables, table: Block) -> list[str]:
@@ -57,7 +57,7 @@ def as_lines(variables: Variables, table: Block) -> list[str]:
         )
         lines.append("  ".join(aligned).rstrip())
     width = max((len(str(row[0])) for row in rest), default=0)
-    labelled = (f"{row[0]!s:{width}}  {_shown(row[1], digits)}  {row[2]}".rstrip() for row in rest)
+    labelled = (f"{label!s:{width}}  {_shown(value, digits)}" for label, value, *_ in rest)
     return [*lines, *[""] * bool(rest), *labelled]
 
 
@@ -84,7 +84,7 @@ def as_json(variables: Variables, table: Block) -> dict[str, Any]:
             result[_LISTS[name]].append(value)
         elif name in result:
             result[name] = _value(value)
-        else:
+        elif not name.startswith("header of "):
             key = _KEYS.get(name, name.lower().replace(" ", "_").replace("-", "_"))
             result["statistics"][key] = _value(value)
     result["statistics"]["centred"] = not any("uncentred" in str(row[0]) for row in rest)
@@ -103,7 +103,16 @@ def _curve(header: list[Cell], row: list[Cell]) -> dict[str, Any]:
     )
     keys = ("name", "estimate", "se", "lower", "upper")
     parameters = [dict(zip(keys, each, strict=True)) for each in zip(*columns, strict=True)]
-    return {"label": label, "parameters": parameters, "r2": r2, "n": n, "status": status}
+    stated = re.search(r"origin=([^;\s]+)", str(status))
+    origin = float(stated[1]) if stated else None
+    return {
+        "label": label,
+        "parameters": parameters,
+        "origin": origin,
+        "r2": r2,
+        "n": n,
+        "status": status,
+    }
 
 
 def _value(cell: Cell) -> float | int | str | None:

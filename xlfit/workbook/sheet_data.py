@@ -1,6 +1,7 @@
 """A plan's cells as the `sheetData` element of a worksheet, a column at a time for speed."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from html import escape
 
@@ -8,6 +9,7 @@ from xlfit.layout.plan import Area, Constants, Formula, Sheet, Style, column_let
 from xlfit.sheet.values import Cell, CellError
 
 _CELLS_AT_ONCE = 200_000
+_LINE = 15
 # XML cannot hold most control characters, so Excel writes them as _x0001_, and guards that form.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 # A file names the functions that came after Excel 2007 with a prefix. Quoted text is passed over.
@@ -17,6 +19,19 @@ _NEWER = re.compile(r"""("[^"]*"|'[^']*')|\b(?=SEQUENCE\()""")
 def extent(sheet: Sheet) -> Area:
     areas = [part.area for part in sheet.formats] + [part.area for part in sheet.entries]
     return Area(0, 0, max(a.row + a.rows for a in areas), max(a.column + a.columns for a in areas))
+
+
+def row_heights(sheet: Sheet) -> dict[int, int]:
+    """In points, for the rows with wrapped text. Excel fits them again when the text changes."""
+    widths = {column.index: int(column.width) for column in sheet.columns if column.style.wrap}
+    heights: dict[int, int] = {}
+    for part in sheet.entries:
+        for (down, across), text in part.values.others.items():
+            width = widths.get(part.area.column + across)
+            if width and isinstance(text, str) and len(text) > width:
+                row = part.area.row + down
+                heights[row] = max(heights.get(row, 0), _LINE * len(textwrap.wrap(text, width)))
+    return heights
 
 
 def sheet_data(sheet: Sheet, styles: Mapping[Style, int]) -> Iterator[str]:
@@ -46,6 +61,7 @@ def sheet_data(sheet: Sheet, styles: Mapping[Style, int]) -> Iterator[str]:
             row, column = area.row + down, area.column + across
             style = by_cell.get((row, column), by_column.get(column, 0))
             special[column][row] = _cell(part, down, across, style)
+    tall = {str(row + 1): f' ht="{height}"' for row, height in row_heights(sheet).items()}
     yield "<sheetData>"
     step = max(_CELLS_AT_ONCE // whole.columns, 1)
     for start in range(0, whole.rows, step):
@@ -58,7 +74,9 @@ def sheet_data(sheet: Sheet, styles: Mapping[Style, int]) -> Iterator[str]:
             for row in exceptions.keys() & rows if exceptions else ():
                 cells[row - start] = exceptions[row]
         lines = zip(names, map("".join, zip(*columns, strict=True)), strict=True)
-        yield "".join([f'<row r="{name}">{cells}</row>' for name, cells in lines if cells])
+        yield "".join(
+            [f'<row r="{n}"{tall.get(n, "")}>{cells}</row>' for n, cells in lines if cells]
+        )
     yield "</sheetData>"
 
 

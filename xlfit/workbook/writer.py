@@ -19,7 +19,7 @@ import xlsxwriter
 from xlfit.core.atomic import atomic_write
 from xlfit.layout.plan import Area, Axis, Chart, Series, Sheet, Style
 from xlfit.sheet.values import Cell
-from xlfit.workbook.sheet_data import extent, sheet_data
+from xlfit.workbook.sheet_data import extent, row_heights, sheet_data
 
 # Excel recalculates, on opening, a file from an engine older than its own. That would replace the
 # stored values with #NAME? for a reader who lacks the add-in.
@@ -79,6 +79,8 @@ def _add_sheet(book: Any, sheet: Sheet, formats: dict[Style, Any]) -> None:
     page.set_landscape()
     for column in sheet.columns:
         page.set_column(column.index, column.index, column.width, formats[column.style])
+    for row, height in row_heights(sheet).items():
+        page.set_row(row, height)
     # These cells are replaced. They make XlsxWriter keep each style, and describe dynamic arrays.
     for row, style in enumerate(dict.fromkeys(part.style for part in sheet.formats)):
         page.write_blank(row, 0, None, formats[style])

@@ -17,7 +17,7 @@ from xlfit.workbook.datafile.spelling import BadTextError
 _SAMPLE = 200
 _GAPS = {spelt: "nan" for word in MISSING_WORDS for spelt in (word, word.upper())}
 # What a cell's display format, or a guard against Excel's conversions, adds to a saved number.
-_DRESSING = re.compile(r"""^\s*(?:'|="(?=.*"$))|"$|[$€£¥₹]\s*""")
+_DRESSING = re.compile(r"""^\s*(?:'|=?"(?=.*"$))|"$|[$€£¥₹]\s*""")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _NEGATIVE = re.compile(r"\((.*)\)|(.*\d)-|–(.*)")
 
@@ -40,34 +40,41 @@ def marks_shown(texts: Iterable[str]) -> set[DecimalMark]:
     return {"," if p is None else "." for p, c in pairs if (p is None) != (c is None)}
 
 
+def settle_mark(
+    given: DecimalMark | None, shown: set[DecimalMark], wary: bool
+) -> DecimalMark | None:
+    """The decimal mark, if it is known. With no sign of either it is a point, unless `wary`."""
+    if given or shown or wary:
+        return given or (next(iter(shown)) if len(shown) == 1 else None)
+    return "."
+
+
+def are_plain(texts: Sequence[str], mark: DecimalMark) -> bool:
+    """Whether the texts are gaps, or numbers as programs write them."""
+    return _read_plain(texts, mark) is not None
+
+
 def read_numbers(
-    texts: Sequence[str], given: DecimalMark | None, elsewhere: set[DecimalMark], wary: bool
+    texts: Sequence[str], given: DecimalMark | None, elsewhere: set[DecimalMark], continental: bool
 ) -> Array:
-    """Numbers, with NaN for gaps.
-
-    `elsewhere` has the marks that the table shows. With no sign of either, `1.234` has a
-    decimal point, unless the reader is `wary` since the file is in a continental dialect.
-    """
-    joined = "\n".join(texts)
-
-    def settle(shown: set[DecimalMark]) -> DecimalMark | None:
-        marks = shown or elsewhere
-        if not (given or marks or wary or "," in joined):
-            return "."
-        return given or (next(iter(marks)) if len(marks) == 1 else None)
-
-    mark = settle(marks_shown(texts[:_SAMPLE]))
-    if all(symbol == mark or symbol not in joined for symbol in ".,_"):
-        plain = joined.replace(",", ".").split("\n") if mark == "," else texts
-        if (numbers := _read_plain(plain)) is not None and len(numbers) == len(texts):
-            return numbers
+    """Numbers, with NaN for gaps. `elsewhere` has the marks that the whole table shows."""
+    wary = continental or "," in "".join(texts)
+    mark = settle_mark(given, marks_shown(texts[:_SAMPLE]) or elsewhere, wary)
+    if (numbers := _read_plain(texts, mark)) is not None:
+        return numbers
     distinct = dict.fromkeys(texts)
-    mark = settle(marks_shown(distinct))
+    mark = settle_mark(given, marks_shown(distinct) or elsewhere, wary)
     read = {text: _read_one(text, mark, strict=given is not None) for text in distinct}
     return np.fromiter(map(read.__getitem__, texts), float, len(texts))
 
 
-def _read_plain(texts: Sequence[str]) -> Array | None:
+def _read_plain(texts: Sequence[str], mark: DecimalMark | None) -> Array | None:
+    joined = "".join(texts)
+    # Python, unlike a spreadsheet, takes 1_000 for a number.
+    if any(symbol != mark and symbol in joined for symbol in ".,_"):
+        return None
+    if mark == ",":
+        texts = [text.replace(",", ".") for text in texts]
     try:
         numbers = np.fromiter(map(float, map(_GAPS.get, texts, texts)), float, len(texts))
     except ValueError:

@@ -1,14 +1,16 @@
 """From the rows of a file, of whichever kind, to a table whose columns are read on demand."""
 
 import datetime as dt
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 
+from xlfit.core import limits
+from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError
 from xlfit.layout.table import (
     HEAD_ROWS,
@@ -23,7 +25,13 @@ from xlfit.layout.table import (
 from xlfit.sheet.block import serial_number
 from xlfit.sheet.numerals import DecimalMark, is_missing
 from xlfit.workbook.datafile.dates import date_format, is_date, read_dates
-from xlfit.workbook.datafile.numbers import is_number, marks_shown, read_numbers
+from xlfit.workbook.datafile.numbers import (
+    are_plain,
+    is_number,
+    marks_shown,
+    read_numbers,
+    settle_mark,
+)
 from xlfit.workbook.datafile.spelling import BadTextError, Spelling
 
 _ADVICE = "name the columns with --x and --y"
@@ -43,6 +51,8 @@ class Source:
     """Where the cell of a row and column is, in the file's own terms, such as `line 7`."""
     continental: bool = False
     """Its dialect goes with decimal commas."""
+    numbers: Callable[[Outline, Collection[int], DecimalMark], Mapping[int, Array]] | None = None
+    """A quicker way to any of the columns that start with plain numbers."""
 
 
 def in_memory(
@@ -68,6 +78,7 @@ def find_table(source: Source, spelling: Spelling) -> Table | None:
     outline = find_outline(rows, source.count)
     if outline is None:
         return None
+    limits.CELLS.check(len(outline.data) * len(outline.numeric))
     reader = _Reader(source, outline, rows, spelling)
     fields = tuple(
         Field(names, f"Column {at + 1}", at in outline.numeric, partial(reader.read, at))
@@ -98,18 +109,36 @@ class _Reader:
     spelling: Spelling
 
     @cached_property
-    def _columns(self) -> Sequence[Sequence[Any]]:
-        return self.source.columns(self.outline)
+    def _samples(self) -> dict[int, list[str]]:
+        """Some texts from the top of each numeric column."""
+        count = min(max(_SAMPLE // len(self.outline.numeric), 3), len(self.outline.data))
+        rows = self.ends[self.outline.data.start :][:count]
+        return {
+            at: [cell for row in rows for cell in row[at : at + 1] if isinstance(cell, str)]
+            for at in self.outline.numeric
+        }
 
     @cached_property
     def _marks(self) -> set[DecimalMark]:
-        rows = self.ends[self.outline.data.start :]
-        cells = [row[at] for row in rows for at in self.outline.numeric if at < len(row)]
-        return marks_shown(cell for cell in cells[:_SAMPLE] if isinstance(cell, str))
+        return marks_shown(chain.from_iterable(self._samples.values()))
+
+    @cached_property
+    def _plain(self) -> Mapping[int, Array]:
+        mark = settle_mark(self.spelling.decimal, self._marks, wary=self.source.continental)
+        if mark is None or self.source.numbers is None:
+            return {}
+        plain = {at for at, texts in self._samples.items() if are_plain(texts, mark)}
+        return self.source.numbers(self.outline, plain, mark)
+
+    @cached_property
+    def _columns(self) -> Sequence[Sequence[Any]]:
+        return self.source.columns(self.outline)
 
     def read(self, column: int) -> Values:
-        blank = [""] * len(self.outline.data)
-        cells = self._columns[column] if column < len(self._columns) else blank
+        if column in self._plain:
+            return Values(self._plain[column])
+        is_empty = column >= len(self._columns)
+        cells = [""] * len(self.outline.data) if is_empty else self._columns[column]
         try:
             return self._values(cells)
         except BadTextError as fault:

@@ -7,21 +7,26 @@ have. So the delimiter is the one that turns the greatest share of the fields in
 import csv
 import locale
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from functools import reduce
+from itertools import compress, repeat
 from statistics import mode
 
+import numpy as np
 from charset_normalizer import from_bytes
 
+from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError
 from xlfit.layout.table import Outline
+from xlfit.sheet.numerals import DecimalMark
 from xlfit.workbook.datafile.dates import is_date
 from xlfit.workbook.datafile.numbers import is_number
 from xlfit.workbook.datafile.source import Source, turned
 
 # In order of preference, where two split the file equally well.
-_DELIMITERS = "\t;|, "
+_DELIMITERS = ",\t;| "
+_NEVER_IN_NUMBERS = "\t;|"
 _UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_32")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 400
 # `# ` and `//` start a comment, but `#N/A` and the header `#` are cells.
@@ -40,9 +45,11 @@ def read_text(content: bytes, encoding: str | None) -> Source:
     if any(mark in text for mark in ("#", "//", "% ")):
         lines = _without_comments(lines)
     blanks = f'{delimiter} \t"\u00a0'
-    records = [line for line in lines if line.strip(blanks)]
+    records = list(compress(lines, map(str.strip, lines, repeat(blanks))))
+    if delimiter == ",":
+        _check_not_one_column(records)
     file = _Records(records, lines, delimiter, blanks)
-    return Source(len(records), file.rows, file.columns, file.place, continental=delimiter == ";")
+    return Source(len(records), file.rows, file.columns, file.place, delimiter == ";", file.numbers)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -69,31 +76,35 @@ def _split(records: Iterable[str], delimiter: str) -> list[list[str]]:
 
 
 def _find_delimiter(lines: Sequence[str]) -> str:
-    middle = len(lines) // 2
-    sample = [
-        *lines[middle : middle + _SAMPLE_LINES],
-        *lines[max(middle - _SAMPLE_LINES, 0) : middle],
-    ]
-    sample = [line[:_SAMPLE_CHARACTERS] for line in sample if any(map(str.isdigit, line))]
-
-    def share_of_values(delimiter: str) -> float:
-        shares = []
-        for line in sample:
-            fields = [field for field in _split([line], delimiter)[0] if field.strip()]
-            values = sum(is_number(field) or is_date(field) for field in fields)
-            shares.append(values / len(fields) if values >= 2 else 0)
-        return sum(shares)
-
-    present = [d for d in _DELIMITERS if any(d in line for line in sample)]
-    # Tabs and semicolons do not occur inside numbers, as commas and spaces do.
-    for delimiter in present:
-        if (
-            delimiter in "\t;|"
-            and 2 * sum(delimiter in _QUOTED.sub("", line) for line in sample) > len(sample)
-            and share_of_values(delimiter)
-        ):
+    # The middle of the file is clear of titles and notes.
+    start = max(len(lines) // 2 - _SAMPLE_LINES, 0)
+    sample = [line[:_SAMPLE_CHARACTERS] for line in lines[start : start + 2 * _SAMPLE_LINES]]
+    sample = [line for line in sample if any(map(str.isdigit, line))]
+    shares = {
+        delimiter: sum(_share_of_values(line, delimiter) for line in sample if delimiter in line)
+        for delimiter in _DELIMITERS
+    }
+    for delimiter in _NEVER_IN_NUMBERS:
+        splits = sum(delimiter in _QUOTED.sub("", line) for line in sample)
+        if shares[delimiter] and 2 * splits > len(sample):
             return delimiter
-    return max(present, key=share_of_values, default=",")
+    return max(shares, key=shares.__getitem__)
+
+
+def _share_of_values(line: str, delimiter: str) -> float:
+    fields = [field for field in _split([line], delimiter)[0] if field.strip()]
+    values = sum(is_number(field) or is_date(field) for field in fields)
+    return values / len(fields) if values >= 2 else 0
+
+
+def _check_not_one_column(records: Sequence[str]) -> None:
+    """`y` above `1,5` is as likely a header above one number as a title above two."""
+    first, *others = records[:_SAMPLE_LINES] or [""]
+    if others and "," not in first and all("," in line and is_number(line) for line in others):
+        raise InputError(
+            f'"{others[0]}" could be one number or two; a fit needs two columns, '
+            "so put a header such as x,y above them."
+        )
 
 
 def _join_quoted(lines: list[str], delimiter: str) -> list[str]:
@@ -133,19 +144,37 @@ class _Records:
 
     def columns(self, outline: Outline) -> Sequence[Sequence[str]]:
         records = self.records[outline.data.start : outline.data.stop]
-        first = self.rows(outline.data[:1])[0]
-        self._check_widths(outline, [first])
-        joined = self.delimiter.join(records)
-        counts = set(map(str.count, records, repeat(self.delimiter)))
-        if self.delimiter != " " and '"' not in joined and len(counts) == 1:
-            # With no quotes and no ragged rows, one split is several times as fast as `csv`.
-            cells, width = joined.split(self.delimiter), len(first)
-            columns: Sequence[Sequence[str]] = [cells[at::width] for at in range(width)]
-            if not any(map(str.strip, chain.from_iterable(columns[self._width(outline) :]))):
-                return columns
+        if (table := self._load(records, [object] * self._width(outline))) is not None:
+            return [column.tolist() for column in table]
         rows = self.rows(outline.data)
         self._check_widths(outline, rows)
         return turned(rows)
+
+    def numbers(
+        self, outline: Outline, plain: Collection[int], mark: DecimalMark
+    ) -> dict[int, Array]:
+        """Those columns with no Python object for each cell, unless one is not plain after all."""
+        records = self.records[outline.data.start : outline.data.stop]
+        text = "\n".join(["", *records, ""])
+        if mark == "," and (self.delimiter == "," or "." in text):
+            return {}
+        swaps = [(word, "nan") for word in ("#N/A", "N/A", "NA")] + [(mark, ".")] * (mark != ".")
+        if (d := self.delimiter) != " ":
+            swaps += [(a + b, f"{a}nan{b}") for a, b in ((d, d), (d, d), ("\n", d), (d, "\n"))]
+        respelt = reduce(lambda text, swap: text.replace(*swap), swaps, text)
+        kinds = [float if at in plain else "U1" for at in range(self._width(outline))]
+        table = self._load(records if respelt is text else respelt.split("\n"), kinds) or []
+        return {at: c.copy() for at, c in enumerate(table) if at in plain and not np.isinf(c).any()}
+
+    def _load(self, records: list[str], kinds: Sequence[type | str]) -> list[Array] | None:
+        """numpy reads a table with no ragged rows several times as fast as `csv` does."""
+        named = [(str(at), kind) for at, kind in enumerate(kinds)]
+        delimiter = None if self.delimiter == " " else self.delimiter
+        try:
+            table = np.loadtxt(records, named, None, delimiter, quotechar='"', ndmin=1)
+        except ValueError:
+            return None
+        return [table[name] for name, _ in named]
 
     def _width(self, outline: Outline) -> int:
         """How many fields a row should have: as many as the header, or as most rows."""
