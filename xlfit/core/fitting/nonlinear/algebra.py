@@ -27,7 +27,7 @@ def solve(gram: Array, right: Array) -> Array:
         solution[..., 0, :] = right[..., 0, :] / first - ratio * second
         solution[..., 1, :] = second
         return solution
-    scale = (gram.diagonal(axis1=-2, axis2=-1)[..., None] + _TINY) ** -0.5
+    scale = (gram.diagonal(0, -2, -1)[..., None] + _TINY) ** -0.5
     unit = gram * scale * scale.mT
     unit.reshape(-1, size * size)[:, :: size + 1] = 1 + size * _RIDGE
     return np.linalg.solve(unit, right * scale) * scale

@@ -19,17 +19,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Mask
+from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.nonlinear.algebra import solve, solve_within, times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 
 # A lane rests once a full Gauss-Newton step would gain less than this share of its RSS.
-_GAIN = 1e-7
+_GAIN = 1e-6
 # A lane that gains next to nothing for so many steps is running off to infinity. It must stop
 # before its terms cancel so far that it starts to fit the rounding errors.
 _CREEP, _CREEPING_STEPS = 1e-6, 7
-_DAMPING = 1e-3
+_DAMPING = 1e-4
+# What the damping is multiplied by, between these ratios of the actual gain to the promised one.
+_RATIOS, _DAMPING_FACTORS = np.array([0, 0.25, 0.7]), np.array([25, 2.5, 0.5, 0.1])
 # Two values of the RSS this close belong to one minimum.
 SAME = 1e-4
 _LAP = 3
@@ -90,72 +92,116 @@ def descend(
     kernel: Kernel, curves: Batch, starts: Array, steps: int, moving: Mask | None = None
 ) -> Lanes:
     """Go downhill from nonlinear starts, curves by starts. `moving` says which ones may change."""
-    count, width, size = starts.shape
-    lanes = np.arange(count * width)
-    batch = curves if count == 1 else curves.take(lanes // width)
-    point, cost, system = _linearise(kernel, batch, starts.reshape(len(lanes), size), moving)
-    points, costs, rested = point.copy(), cost.copy(), np.zeros(len(lanes), bool)
-    floor = curves.floor[lanes // width]
-    damping, scale, before = np.full(len(lanes), _DAMPING), np.zeros((len(lanes), size)), cost
-    creep = np.zeros(len(lanes))
-    identity, first = np.eye(size), kernel.linear_count
-    for step in range(1, steps + 2):
-        matrix, gradient = system[..., :size], system[..., size]
-        scale = np.maximum(0.3 * scale, matrix.diagonal(axis1=1, axis2=2))
-        damped = matrix + (damping[:, None] * scale)[..., None] * identity
-        change = _step(kernel, point[:, first:], damped, gradient)
-        gain = np.vecdot(change, 2 * gradient - times(matrix, change))
-        enough = _GAIN * cost + floor
-        going = (gain > enough) & (creep < _CREEPING_STEPS)
-        if step % _LAP == 0 or step > steps or not going.all():
-            points[lanes], costs[lanes] = point, cost
-            table, owners = costs.reshape(count, width), lanes // width
-            least = table.min(axis=1)
-            lead = least[owners]
-            if not going.all():
-                # Heavy damping also makes a step small, so the undamped one has the last word.
-                full = np.vecdot(_step(kernel, point[:, first:], matrix, gradient), gradient)
-                rested[lanes] = resting = full <= 2 * enough
-                going = ~resting & (gain > 1e-8 * enough) & (creep < _CREEPING_STEPS)
-                agreed = table <= (1 + SAME) * least[:, None]
-                won = (agreed.sum(axis=1) >= max(width / 2, 2)) & (
-                    agreed & rested.reshape(-1, width)
-                ).any(1)
-                going &= ~won[owners] | (cost - full < 0.9 * lead)
-            if step % _LAP == 0:
-                if step > _LAP:
-                    going &= cost - lead <= _LAPS_TO_CATCH_UP * (before - cost) + SAME * cost
-                before = cost
-            if step > steps or not going.any():
-                break
-            if not going.all():
-                kept = np.flatnonzero(going)
-                lanes, point, system, change = lanes[kept], point[kept], system[kept], change[kept]
-                cost, floor, before, gain = cost[kept], floor[kept], before[kept], gain[kept]
-                damping, scale, creep = damping[kept], scale[kept], creep[kept]
-                batch = batch if count == 1 else batch.take(kept)
-        trial = _advance(kernel, point[:, first:], change)
-        new_point, new_cost, new_system = _linearise(kernel, batch, trial, moving)
-        saved = cost - new_cost
-        ratio = saved / gain
-        creep = (creep + 1) * (saved < _CREEP * cost)
-        better = ratio > 0
-        damping = damping * np.where(ratio > 0.7, 0.1, np.where(ratio > 0.25, 0.8, 2.5))
-        if better.all():
-            point, cost, system = new_point, new_cost, new_system
-        else:
-            damping = np.where(better, damping, 3 * damping + 1e-12)
-            point = np.where(better[:, None], new_point, point)
-            system = np.where(better[:, None, None], new_system, system)
-            cost = np.minimum(cost, new_cost)
-    shape = (count, width)
-    return Lanes(points.reshape(*shape, -1), costs.reshape(shape), rested.reshape(shape))
+    race = _Race(kernel, curves, starts, moving)
+    for step in range(1, steps + 1):
+        race.aim()
+        if not race.cull(step):
+            break
+        race.move()
+    return race.results()
+
+
+class _Race:
+    """The lanes that still run, each with its own damping, and the places of all."""
+
+    def __init__(self, kernel: Kernel, curves: Batch, starts: Array, moving: Mask | None) -> None:
+        count, width, size = starts.shape
+        self.kernel, self.moving, self.shape = kernel, moving, (count, width)
+        self.lanes = np.arange(count * width)
+        self.owners = self.lanes // width
+        self.batch = curves if count == 1 else curves.take(self.owners)
+        self.floor = curves.floor[self.owners]
+        self.point, self.cost, self.matrix, self.gradient = _linearise(
+            kernel, self.batch, starts.reshape(count * width, size), moving
+        )
+        self.points, self.costs = self.point.copy(), self.cost.copy()
+        self.rested = np.zeros(count * width, bool)
+        self.damping = np.full(count * width, _DAMPING)
+        self.scale, self.change = np.zeros((2, count * width, size))
+        self.gain, self.creep = np.zeros((2, count * width))
+        self.lap_cost = self.cost
+        self.identity = np.eye(size)
+
+    def aim(self) -> None:
+        """Each lane's damped step, and the gain that it promises."""
+        self.scale = np.maximum(0.3 * self.scale, self.matrix.diagonal(0, 1, 2))
+        ridge = self.damping[:, None] * self.scale
+        self.change = self._step(self.matrix + ridge[..., None] * self.identity)
+        self.gain = np.vecdot(self.change, 2 * self.gradient - times(self.matrix, self.change))
+
+    def cull(self, step: int) -> bool:
+        """Stop the lanes that have finished or lost, and tell whether any is left."""
+        cost, lap = self.cost, step % _LAP == 0
+        enough = _GAIN * cost + self.floor
+        lively = self.creep < _CREEPING_STEPS
+        going = (self.gain > enough) & lively
+        slowed = np.count_nonzero(going) < len(going)
+        if not (slowed or lap):
+            return True
+        self.points[self.lanes], self.costs[self.lanes] = self.point, cost
+        table = self.costs.reshape(self.shape)
+        least = np.minimum.reduce(table, axis=1, keepdims=True)
+        lead = least[self.owners, 0]
+        if slowed:
+            # Heavy damping also makes a step small, so the undamped one has the last word.
+            promise = np.vecdot(self._step(self.matrix), self.gradient)
+            self.rested[self.lanes] = resting = promise <= 2 * enough
+            going = ~resting & lively & (self.gain > 1e-8 * enough)
+            agreed = table <= (1 + SAME) * least
+            won = np.add.reduce(agreed, axis=1) >= max(self.shape[1] / 2, 2)
+            if np.count_nonzero(won):
+                won &= (agreed & self.rested.reshape(self.shape)).any(axis=1)
+                going &= ~won[self.owners] | (cost - promise < 0.9 * lead)
+        if lap:
+            if step > _LAP:
+                going &= cost - lead <= _LAPS_TO_CATCH_UP * (self.lap_cost - cost) + SAME * cost
+            self.lap_cost = cost
+        (kept,) = going.nonzero()
+        if 0 < len(kept) < len(going):
+            self._keep(kept)
+        return len(kept) > 0
+
+    def move(self) -> None:
+        """Try the steps, keep those that gain, and damp by how well the gain was foretold."""
+        trial = _advance(self.kernel, self.point[:, self.kernel.linear_count :], self.change)
+        point, cost, matrix, gradient = _linearise(self.kernel, self.batch, trial, self.moving)
+        saved = self.cost - cost
+        self.creep = (self.creep + 1) * (saved < _CREEP * self.cost)
+        self.damping *= _DAMPING_FACTORS[_RATIOS.searchsorted(saved / self.gain)]
+        (worse,) = (~(saved > 0)).nonzero()
+        if len(worse):
+            self.damping[worse] += 1e-12
+            point[worse], cost[worse] = self.point[worse], self.cost[worse]
+            matrix[worse], gradient[worse] = self.matrix[worse], self.gradient[worse]
+        self.point, self.cost, self.matrix, self.gradient = point, cost, matrix, gradient
+
+    def results(self) -> Lanes:
+        self.points[self.lanes], self.costs[self.lanes] = self.point, self.cost
+        points = self.points.reshape(*self.shape, -1)
+        return Lanes(points, self.costs.reshape(self.shape), self.rested.reshape(self.shape))
+
+    def _step(self, matrix: Array) -> Array:
+        if self.kernel.nonlinear_bounds is None:
+            return solve(matrix, self.gradient[..., None])[..., 0]
+        lower, upper = self.kernel.nonlinear_bounds
+        nonlinear = self.point[:, self.kernel.linear_count :]
+        return solve_within(matrix, self.gradient, lower - nonlinear, upper - nonlinear)[0]
+
+    def _keep(self, kept: Indices) -> None:
+        self.lanes, self.owners, self.floor = self.lanes[kept], self.owners[kept], self.floor[kept]
+        self.point, self.cost = self.point.take(kept, 0), self.cost[kept]
+        self.matrix, self.gradient = self.matrix.take(kept, 0), self.gradient.take(kept, 0)
+        self.scale, self.change = self.scale.take(kept, 0), self.change.take(kept, 0)
+        self.damping, self.gain = self.damping[kept], self.gain[kept]
+        self.creep, self.lap_cost = self.creep[kept], self.lap_cost[kept]
+        if self.shape[0] > 1:
+            self.batch = self.batch.take(kept)
 
 
 def _linearise(
     kernel: Kernel, batch: Batch, nonlinear: Array, moving: Mask | None
-) -> tuple[Array, Array, Array]:
-    """All the parameters, the RSS, and H with g as a last column."""
+) -> tuple[Array, Array, Array, Array]:
+    """All the parameters, the RSS, H and g."""
     cost, linear, residuals, basis, gram = project(kernel, batch, nonlinear)
     point = np.concatenate([linear, nonlinear], axis=1)
     slopes = kernel.slopes(batch, point)
@@ -163,14 +209,7 @@ def _linearise(
         slopes *= moving[:, None]
     if kernel.linear_count:
         slopes -= solve(gram, basis @ slopes.mT).mT @ basis
-    return point, cost, np.concatenate([slopes @ slopes.mT, slopes @ residuals[..., None]], axis=2)
-
-
-def _step(kernel: Kernel, nonlinear: Array, matrix: Array, gradient: Array) -> Array:
-    if kernel.nonlinear_bounds is None:
-        return solve(matrix, gradient[..., None])[..., 0]
-    lower, upper = kernel.nonlinear_bounds
-    return solve_within(matrix, gradient, lower - nonlinear, upper - nonlinear)[0]
+    return point, cost, slopes @ slopes.mT, times(slopes, residuals)
 
 
 def _advance(kernel: Kernel, nonlinear: Array, change: Array) -> Array:

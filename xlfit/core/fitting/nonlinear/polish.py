@@ -135,44 +135,51 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     point, cost, projected, factor = start.parameters, start.rss, start.projected, start.factor
     aim = _tolerance(batch, cost, start.rounding) ** 2
     slack = 4 * start.rounding * (np.sqrt(cost) + start.rounding)
-    identity = np.eye(point.shape[1])
-    inverse, length = identity, np.ones(len(point))
+    inverse, length = np.eye(point.shape[1]), np.ones(len(point))
     if kernel.geometric is not None:
         # Such a step is no polish: the parameter is running off.
         leaps = np.abs(start.remaining / point)[:, kernel.linear_count :] > 0.5
         length[(leaps & kernel.geometric).any(axis=1)] = 0
     for _ in range(_STEPS):
-        distance = squared(projected)
         step = times(inverse, projected) * length[:, None]
-        change = times(factor, step)
-        trial = point + change
-        if kernel.bounds is not None:
-            # Stop at the first bound in the way; the next factorisation may hold it.
-            inside = np.clip(trial, *kernel.bounds)
-            shares = np.where((inside == trial) | (inside == point), 1.0, (inside - point) / change)
-            share = shares.min(axis=1, keepdims=True)
-            trial = np.where(
-                shares == share, inside, np.clip(point + share * change, *kernel.bounds)
-            )
-            step = step * share
+        trial, share = _first_bound(kernel, point, times(factor, step))
         # So short a step needs no trial: its RSS would differ only by rounding.
-        arrived = distance <= 100 * aim
-        if (arrived | (length < 1e-3)).all():
+        arrived = squared(projected) <= 100 * aim
+        if np.count_nonzero(arrived | (length < 1e-3)) == len(point):
             return np.where(arrived[:, None], trial, point)
         new_cost, gradient = _gradient(kernel, batch, trial)
         new_projected = times(factor.mT, gradient)
-        better = (new_cost <= cost + slack) & np.isfinite(gradient).all(axis=1)
-        change = projected - new_projected
-        bend = np.vecdot(step, change)
-        learnt = better & ~arrived & (bend > 0.01 * squared(step))
-        unit = np.where(learnt[:, None], step / bend[:, None], 0.0)[..., None]
-        turn = identity - unit * np.where(learnt[:, None], change, 0.0)[:, None]
-        inverse = turn @ inverse @ turn.mT + unit * step[:, None]
-        point = np.where(better[:, None], trial, point)
-        projected = np.where(better[:, None], new_projected, projected)
-        cost = np.where(better, new_cost, cost)
-        length = np.where(better, np.minimum(1.0, 3 * length), 0.2 * length)
+        better = new_cost <= cost + slack
+        inverse = _learn(inverse, step * share, projected - new_projected, better & ~arrived)
+        if np.count_nonzero(better) == len(better):
+            point, projected, cost = trial, new_projected, new_cost
+        else:
+            point = np.where(better[:, None], trial, point)
+            projected = np.where(better[:, None], new_projected, projected)
+            cost = np.where(better, new_cost, cost)
+        length = np.minimum(length * np.where(better, 3.0, 0.2), 1.0)
     return point
+
+
+def _learn(inverse: Array, step: Array, change: Array, trusted: Mask) -> Array:
+    """The BFGS update of the inverse Hessian, from how a step changed the gradient."""
+    bend = np.vecdot(step, change)
+    trusted &= bend > 0.01 * squared(step)
+    unit, change = np.where(trusted[:, None], [step / bend[:, None], change], 0.0)
+    turn = np.eye(step.shape[1]) - unit[..., None] * change[:, None]
+    updated: Array = turn @ inverse @ turn.mT + unit[..., None] * step[:, None]
+    return updated
+
+
+def _first_bound(kernel: Kernel, point: Array, change: Array) -> tuple[Array, Array | float]:
+    """Where a step ends if it stops at a bound in its way, and the share of it that is taken."""
+    goal = point + change
+    if kernel.bounds is None:
+        return goal, 1.0
+    inside = np.clip(goal, *kernel.bounds)
+    shares = np.where((inside == goal) | (inside == point), 1.0, (inside - point) / change)
+    share = shares.min(axis=1, keepdims=True)
+    return np.where(shares == share, inside, np.clip(point + share * change, *kernel.bounds)), share
 
 
 def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:

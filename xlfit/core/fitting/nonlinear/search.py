@@ -23,7 +23,7 @@ from xlfit.core.fitting.nonlinear.structure import Structure, terms
 
 _STEPS, _LONG_STEPS = 40, 250
 _SCREEN_CELLS = 1 << 16
-_MANY = 16
+_MANY, _RANKING_ROWS = 16, 40
 _MOST_GROUPS, _MOST_VALLEYS = 10, 5
 
 
@@ -38,7 +38,7 @@ class Leaders:
     @classmethod
     def of(cls, lanes: Lanes) -> "Leaders":
         # A lane that has come to rest beats one that is level with it but was stopped.
-        best = np.arange(len(lanes.cost)), (lanes.cost * (1 - 1e-6 * lanes.rested)).argmin(axis=1)
+        best = np.arange(len(lanes.cost)), (lanes.cost * (1 - 1e-5 * lanes.rested)).argmin(axis=1)
         return cls(lanes.parameters[best], lanes.cost[best], lanes.rested[best])
 
     def challenge(self, curves: Indices, others: "Leaders") -> None:
@@ -62,7 +62,10 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
 
     def race(heats: int, entrants: int) -> Lanes:
         samples = sampler.draw(heats * entrants, {})
-        return descend(kernel, batch, _winners(kernel, batch, samples, heats), _STEPS)
+        # With no peak or wave to miss, some of the rows rank the samples as well as all.
+        stride = 1 if rugged or structure.locations else batch.rows // _RANKING_ROWS
+        some = batch.select(slice(None, None, stride)) if stride > 1 else batch
+        return descend(kernel, batch, _winners(kernel, some, samples, heats), _STEPS)
 
     if size == 1 and not rugged:
         leaders = Leaders.of(descend(kernel, batch, _valleys(kernel, batch, sampler), _STEPS))
@@ -72,7 +75,7 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
         _widen(kernel, batch, cycles, leaders, np.where(close, 1.0, 0.2), rugged)
     else:
         # A few curves are bound by the count of numpy calls, so more lanes cost them little.
-        heats = 12 if rugged else 2 * size - 1 if len(batch) > _MANY else 2 + 3 * size
+        heats = 12 if rugged else 2 * size - 1 if len(batch) > _MANY else 4 + 2 * size
         lanes = race(heats, 48 if rugged else 8 + 4 * size)
         leaders = Leaders.of(lanes)
         support = (_votes(lanes.cost, leaders.cost) - 1) / (heats - 1)

@@ -71,9 +71,8 @@ def _evasions(
     lower, upper = kernel.bounds
     usual = tidy(problem.within({}), batch, parameters)
     phases = {wave.phase for wave in waves_of(kernel.structure)}
-    signs = (
-        np.sign(usual) * (usual * parameters < 0) * [name not in phases for name in kernel.names]
-    )
+    flipped = (usual * parameters < 0) & [name not in phases for name in kernel.names]
+    signs = np.where(flipped, np.sign(usual), 0.0)
     allowed = np.where(signs > 0, upper > 0, lower < 0) | (signs == 0)
     # A bound that rules out the usual sign altogether was meant to.
     meant = ~allowed[:, kernel.linear_count :].all(axis=1, keepdims=True)

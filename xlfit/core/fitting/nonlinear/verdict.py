@@ -153,7 +153,8 @@ class _Case:
                 return self._unconverged(curve)
             vague = vague | running
         if flat:
-            shaped = self.kernel.structure.held[_split(self.kernel.structure)[1]]
+            structure = self.kernel.structure
+            shaped = {name for term in _shaped_terms(structure) for name in structure.held[term]}
             reasons = self._because((name in shaped for name in names), _FLAT)
         elif vague.any() or not settled:
             reasons = self._because(vague | inseparable, _RUNS_OFF)
@@ -251,14 +252,10 @@ class _Case:
         return dict.fromkeys(names, f"The data cannot determine {shorten(listed, 100)}: {why}.")
 
 
-@lru_cache(maxsize=256)
-def _split(structure: Structure) -> tuple[Expression, Expression]:
-    """The terms with no nonlinear parameter, and the others."""
-    sides: list[Expression] = [ZERO, ZERO]
-    for term, sign in terms(structure.expression):
-        shaped = not structure.held[term].issubset(structure.linear)
-        sides[shaped] = add(sides[shaped], term if sign > 0 else negate(term))
-    return sides[0], sides[1]
+def _shaped_terms(structure: Structure) -> list[Expression]:
+    """The terms that hold a nonlinear parameter."""
+    parts = (term for term, _ in terms(structure.expression))
+    return [term for term in parts if not structure.held[term].issubset(structure.linear)]
 
 
 @lru_cache(maxsize=256)
@@ -269,7 +266,11 @@ def _baseline(structure: Structure) -> Kernel | None:
         free = (factor for factor, _ in factors(term) if factor not in structure.varying)
         return any(not structure.held[factor].isdisjoint(structure.linear) for factor in free)
 
-    shaped = [t for t, _ in terms(structure.expression) if structure.held[t] - {*structure.linear}]
+    shaped = _shaped_terms(structure)
     if not shaped or not all(map(has_amplitude, shaped)):
         return None
-    return Kernel(Structure(_split(structure)[0], structure.variables), {})
+    rest: Expression = ZERO
+    for term, sign in terms(structure.expression):
+        if term not in shaped:
+            rest = add(rest, term if sign > 0 else negate(term))
+    return Kernel(Structure(rest, structure.variables), {})
