@@ -1,0 +1,283 @@
+"""Every button, through the shipped VBA and into the real planners and functions."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from pyopenvba.apps.excel import Range
+from pyopenvba.exceptions import VBARuntimeError
+from pyopenvba.interpreter import NOTHING
+
+from tests.excel.charts import charts
+from tests.excel.com import to_python
+from tests.excel.host import without_spills
+from tests.excel.pywin32 import com_server
+from xlfit import CellError
+from xlfit.excel import sources
+from xlfit.excel.steps import to_steps
+from xlfit.sheet.registry import functions
+
+TAGS = [b.get("tag") for b in ElementTree.fromstring(sources.ribbon()).findall(".//{*}button")]
+LINE = [["Time", "Level"], [0, 2.10], [1, 1.92], [2, 1.84], [3, 1.71], [4, 1.64]]
+X = np.linspace(0.5, 8, 16)
+# Each model's first parameter, its true value, and the curve.
+CURVES = {
+    "linear": ("b0", 2, 2 + 3 * X),
+    "custom": ("height", 5, 5 / (1 + X)),
+    "exponential": ("a", 2, 2 * np.exp(0.3 * X)),
+    "decay": ("plateau", 2, 2 + 5 * np.exp(-0.6 * X)),
+    "biexponential": ("a1", 5, 5 * np.exp(-1.5 * X) + 2 * np.exp(-0.2 * X)),
+    "power": ("a", 2, 2 * X**1.5),
+    "logarithmic": ("a", 2, 2 + 3 * np.log(X)),
+    "logistic": ("top", 5, 5 / (1 + np.exp(-(X - 4)))),
+    "gompertz": ("top", 5, 5 * np.exp(-np.exp(-(X - 3)))),
+    "gaussian": ("height", 5, 5 * np.exp(-((X - 4) ** 2) / 2)),
+    "lorentzian": ("height", 5, 5 / (1 + (X - 4) ** 2)),
+    "michaelis-menten": ("vmax", 5, 5 * X / (2 + X)),
+    "4pl": ("bottom", 2, 2 + 8 / (1 + (3 / X) ** 3)),
+    "4pl-log": ("bottom", 2, 2 + 8 / (1 + 10 ** (4 - X))),
+    "5pl": ("bottom", 2, 2 + 8 / (1 + (3 / X) ** 3) ** 0.7),
+    "sine": ("offset", 2, 2 + 3 * np.sin(X + 1)),
+    **{f"poly{degree}": ("c0", 2, 2 + (X / 8) ** degree) for degree in range(2, 11)},
+}
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """The plans that Python has sent."""
+    sent = []
+    com_server()
+    monkeypatch.setattr(
+        "xlfit.excel.services.to_steps", lambda plan: sent.append(plan) or to_steps(plan)
+    )
+    return sent
+
+
+def made(excel):
+    sheet = excel.model.workbook.active_sheet
+    assert sheet is not excel.sheet
+    return sheet
+
+
+def cells(excel, sheet):
+    return excel.read(sheet.vba_get("UsedRange"))
+
+
+def beside(rows, label, down=0, across=1):
+    places = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if cell == label]
+    row, column = places[0]
+    return rows[row + down][column + across]
+
+
+def assert_as_planned(excel, plan):
+    """The new sheet has each planned constant, formula, result and chart."""
+    sheet = made(excel)
+    assert sheet.name == plan.name
+    for part in (*plan.constants, *plan.formulas):
+        found = excel.read(excel.range(part.area.address, sheet))
+        for row, column in np.ndindex(part.values.shape):
+            right = part.values.cell(row, column)
+            right = pytest.approx(right, 1e-6, 1e-6) if isinstance(right, float) else right
+            assert found[row][column] == right or {found[row][column], right} == {None, ""}
+    for formula in plan.formulas:
+        entered = excel.range(formula.area.corner.address, sheet).vba_get("Formula2")
+        assert entered == formula.text.replace("'Sheet1'!", "Sheet1!")
+    for drawn, chart in zip(charts(sheet), plan.charts, strict=True):
+        assert drawn["ChartTitle"]["Text"] == chart.title
+        for number, axis in enumerate((chart.x_axis, chart.y_axis), 1):
+            assert drawn["Axes", number]["AxisTitle"]["Text"] == axis.title
+            assert ("ScaleType" in drawn["Axes", number].members) == axis.logarithmic
+        for number, (line, series) in enumerate(zip(drawn.series, chart.series, strict=True), 1):
+            assert line["Name"] == f'="{series.name}"'
+            for member, area in (("XValues", series.x), ("Values", series.y)):
+                # The interpreter reads the range's values, where Excel keeps the range.
+                source = excel.range(area.address, sheet.book.sheet_named(area.sheet or sheet.name))
+                assert to_python(line[member]) == to_python(source.vba_get("Value"))
+            if drawn["HasLegend"]:
+                unlisted = ("LegendEntries", number) in drawn["Legend"].members
+                assert unlisted != series.in_legend
+
+
+def test_these_tests_know_every_button():
+    others = ["best", "explain", "reference", "repair", "check"]
+    templates = [f"template {name}" for name in ("qp", "frontier", "lagrange")]
+    models = [tag for tag in TAGS if tag.startswith(("fit ", "each "))]
+    assert sorted(TAGS) == sorted([*models, *others, *templates])
+    assert {tag.split()[1] for tag in models if tag.startswith("fit")} == set(CURVES)
+
+
+@pytest.mark.parametrize("tag", [tag for tag in TAGS if tag.startswith(("fit ", "each "))])
+def test_each_fit_button_recovers_its_curve(excel, plans, tag):
+    action, model = tag.split()
+    parameter, value, y = CURVES[model]
+    y = y + 1e-9 * np.cos(7.3 * X**2)
+    columns = [X, y, 2 * y] if action == "each" else [X, y]
+    rows = [["Dose", "First", "Second"][: len(columns)], *np.transpose(columns).tolist()]
+    excel.put("B3", rows)
+    assert excel.press(tag, "C5", typed=["height/(k+x)"]) == []
+    assert_as_planned(excel, plans[0])
+    table = cells(excel, made(excel))
+    if action == "each":
+        found = [beside(table, parameter, down, 0) for down in (1, 2)]
+        assert found == pytest.approx([value, 2 * value], rel=1e-5)
+    else:
+        assert beside(table, parameter) == pytest.approx(value, rel=1e-5)
+    assert charts(made(excel)) and cells(excel, excel.sheet) == rows
+
+
+def test_best_fit_ranks_the_true_model_first(excel, plans):
+    y = CURVES["gaussian"][2] + 0.01 * np.cos(7.3 * X**2)
+    excel.put("A1", np.transpose([X, y]).tolist())
+    assert excel.press("best", "A1") == []
+    assert_as_planned(excel, plans[0])
+    assert beside(cells(excel, made(excel)), "height") == pytest.approx(5, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("rows", "selected"),
+    [
+        (LINE, "B4"),
+        (LINE, "A:B"),
+        (LINE, "A2:B6"),
+        (LINE, "A1:B40"),
+        (LINE[1:], "A1"),
+        ([[x, "note", y] for x, y in LINE], "A1:A6,C1:C6"),
+        ([[y, 7, x] for x, y in LINE], "C:C,A:A"),
+        ([list(row) for row in zip(*LINE, strict=True)], "1:2"),
+    ],
+)
+def test_selections_as_people_make_them(excel, rows, selected):
+    excel.put("A1", rows)
+    assert excel.press("fit linear", selected) == []
+    table = cells(excel, made(excel))
+    assert [beside(table, "b0"), beside(table, "b1")] == pytest.approx([2.068, -0.113])
+
+
+def test_a_cell_in_a_table_takes_that_table_without_its_totals(excel):
+    excel.put("A1", [[*row, 99] for row in LINE])
+    table = excel.sheet.vba_get("ListObjects").vba_get(
+        "Add", [1, excel.range("A1:B6")], {"XlListObjectHasHeaders": 1}
+    )
+    table.vba_set("ShowTotals", True)
+    assert excel.press("fit linear", "A3") == []
+    assert beside(cells(excel, made(excel)), "b1") == pytest.approx(-0.113)
+
+
+def test_the_sheet_is_live_and_a_second_fit_overwrites_nothing(excel):
+    excel.sheet.vba_set("Name", "Zoë's run")
+    excel.put("A1", LINE)
+    excel.press("fit linear", "A1")
+    first = made(excel)
+    excel.press("fit poly2", "A1")
+    assert (first.name, made(excel).name) == ("Fit", "Fit 2")
+    excel.put("B2", [[1], [3], [5], [7], [9]])
+    assert beside(cells(excel, first), "b1") == pytest.approx(2)
+
+
+def test_a_users_text_stays_text(excel):
+    excel.put("A1", [["'=1+1", '\'="a"&B2'], *LINE[1:]])
+    assert excel.press("fit custom", "A1", typed=["-a*x+b"]) == []
+    sheet = made(excel)
+    assert beside(cells(excel, sheet), "Model") == "-a*x+b"
+    for chart in charts(sheet):
+        titles = [chart["Axes", number]["AxisTitle"]["Text"] for number in (1, 2)]
+        assert not any(text.startswith("=") for text in (chart["ChartTitle"]["Text"], *titles))
+        for series in chart.series:
+            assert '"' not in series["Name"][2:-1].replace('""', "")
+
+
+@pytest.mark.parametrize("selected", ["A:A", "F9", "A1:A6,B1:B4", "A1:B1", "A:A,H:H", "H:I"])
+def test_a_bad_selection_is_told_what_to_select(excel, selected):
+    excel.put("A1", LINE)
+    (message,) = excel.press("fit linear", selected)
+    assert "select" in message and len(excel.book.sheets_) == 1
+
+
+def test_a_cancelled_or_bad_formula_makes_no_sheet(excel):
+    excel.put("A1", LINE)
+    assert excel.press("fit custom", "A1", typed=[""]) == []
+    assert "bracket" in excel.press("fit custom", "A1", typed=["a*exp(k*x"])[0]
+    assert len(excel.book.sheets_) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "figure"),
+    [("qp", "QP_", "Optimal"), ("frontier", "FRONTIER", "volatility"), ("lagrange", "CRIT", "min")],
+)
+def test_each_template(excel, plans, name, function, figure):
+    assert excel.press(f"template {name}") == []
+    assert_as_planned(excel, plans[0])
+    assert any(function in formula.text for formula in plans[0].formulas)
+    every = [cell for row in cells(excel, made(excel)) for cell in row]
+    assert figure.lower() in [str(cell).lower() for cell in every]
+    assert not any(isinstance(cell, CellError) for cell in every)
+
+
+def test_the_reference_opens_in_a_workbook_of_its_own(excel, plans):
+    assert excel.press("reference") == []
+    assert_as_planned(excel, plans[0])
+    text = str(cells(excel, made(excel)))
+    assert all(name in text for name in functions()) and len(excel.book.sheets_) == 1
+
+
+def test_with_no_workbook_open(excel):
+    excel.book.vba_get("Close", [False])
+    assert excel.application.vba_get("ActiveWorkbook") is NOTHING
+    for tag in ("fit linear", "explain", "repair"):
+        assert "Select cells" in excel.press(tag)[0]
+    assert excel.press("template qp") == [] and made(excel)
+
+
+def test_protection_and_an_older_excel_are_explained(excel):
+    excel.put("A1", LINE)
+    with without_spills():
+        assert "Ctrl+Shift+Enter" in excel.press("fit linear", "A1")[0]
+    excel.sheet.vba_get("Protect")
+    assert "select all of the data" in excel.press("fit linear", "A1")[0]
+    assert excel.press("fit linear", "A1:B6") == []
+    excel.book.vba_get("Protect", [], {"Structure": True})
+    assert "Unprotect the workbook" in excel.press("fit linear", "A1:B6")[0]
+
+
+def test_a_failure_half_way_leaves_excel_as_it_was(excel, monkeypatch):
+    def refuse(*_):
+        raise VBARuntimeError(1004, "Out of memory.")
+
+    excel.put("A1", LINE)
+    monkeypatch.setattr(Range._vba_members["formula2"], "setter", refuse)
+    assert "Out of memory" in excel.press("fit linear", "A1")[0]
+    assert excel.book.sheets_ == [excel.sheet]
+    assert excel.application.vba_get("ScreenUpdating") and excel.application.vba_get(
+        "DisplayAlerts"
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "selected", "words"),
+    [
+        ("=POLYFIT_LS(B2:B6,A2:A5,1)", "D1", "#VALUE!: known_ys is 5 × 1"),
+        ("=2*INDEX(POLYFIT_LS(B2:B6,A2:A5,1),2)", "D1", "#VALUE!: known_ys is 5 × 1"),
+        ("=QP_SOLVE(1,POLYFIT_LS(B2:B6,A2:A5,1))", "D1", "#VALUE!: known_ys is 5 × 1"),
+        ('=FIT_INVERSE(B2:B6,A2:A6,"linear",{1.8;99})', "D2", "extrapolate"),
+        ("=IFERROR(POLYFIT_LS(B2:B6,A2:A5,1),0)", "D1", "its formula met #VALUE!: known_ys"),
+        ("=POLYFIT_LS(B2:B6,A2:A6,1)", "D2", "no error"),
+        ("=SUM(POLYFIT_LS(B2:B6,A2:A6,1))/0", "D1", "does not come from xlfit"),
+        ("=1/0", "D1", "No xlfit function"),
+        ("=POLYFIT(B2:B6)", "D1", "spelling"),
+        ("=POLYFIT_LS(B2:B6,A2:A6,3)", "D1", "#SPILL!"),
+    ],
+)
+def test_explain(excel, formula, selected, words):
+    excel.put("A1", LINE)
+    excel.put("D4", [["in the way"]])
+    excel.enter(formula, "D1")
+    (message,) = excel.press("explain", selected)
+    assert words in message
+    assert excel.range("D1").vba_get("Formula2") == formula
+
+
+def test_check_setup_reports_the_doctors_findings(excel, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path))
+    (message,) = excel.press("check")
+    assert "The add-in is not at" in message and "install.cmd" in message

@@ -1,0 +1,95 @@
+"""The doctor, an upgrade and the uninstaller, on the real installation. They run in order."""
+
+import tempfile
+import winreg
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import win32file
+
+from xlfit.excel.doctor import examine
+from xlfit.excel.places import library_name
+
+
+@contextmanager
+def open_in_excel(path):
+    handle = win32file.CreateFile(
+        str(path), win32file.GENERIC_READ, win32file.FILE_SHARE_READ, None,
+        win32file.OPEN_EXISTING, 0, None,
+    )  # fmt: skip
+    try:
+        yield
+    finally:
+        handle.Close()
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "value", "words"),
+    [
+        (r"Software\Microsoft\Windows NT\CurrentVersion\AppCompatFlags\Layers",
+         r"C:\Office\EXCEL.EXE", "~ RUNASADMIN", "-2147221164"),
+        (r"Software\Policies\Microsoft\Office\16.0\Excel\Security", "RequireAddinSig", 1, "signed"),
+        (r"Software\Microsoft\Office\16.0\Excel\Security\Trusted Locations",
+         "AllLocationsDisabled", 1, "Trusted Locations"),
+    ],
+)  # fmt: skip
+def test_the_doctor_reads_the_registry(user, key, name, value, words):
+    def found():
+        return [finding for finding in examine(user.places) if words in finding.what]
+
+    assert not found()
+    with winreg.CreateKey(winreg.HKEY_CURRENT_USER, key) as opened:
+        winreg.SetValueEx(opened, name, 0, winreg.REG_DWORD if value == 1 else winreg.REG_SZ, value)
+        try:
+            assert found()[0].fix
+        finally:
+            winreg.DeleteValue(opened, name)
+
+
+def test_the_doctor_finds_a_pywin32_that_does_not_load(user):
+    (library,) = user.python.parents[1].glob("Lib/site-packages/pywin32_system32/pythoncom*.dll")
+    aside = library.rename(Path(tempfile.gettempdir()) / "aside.bin")
+    try:
+        done = user.xlfit("doctor")
+    finally:
+        aside.rename(library)
+    assert done.returncode == 1 and "--force-reinstall pywin32" in done.stdout, done.stdout
+
+
+def test_the_doctor_says_that_there_is_no_excel_to_drive(user):
+    done = user.xlfit("doctor", "--excel")
+    assert "ok       A fit through xlwings' DLL and COM is right." in done.stdout, done.stdout
+    assert done.returncode == 1 and "Excel could not be started" in done.stdout
+
+
+def test_nothing_changes_while_excel_is_open(user):
+    before = user.places.addin.read_bytes()
+    with open_in_excel(user.places.addin):
+        runs = [user.script("install.cmd"), user.script("uninstall.cmd")]
+        runs += [user.xlfit("install"), user.xlfit("uninstall")]
+    for done in runs:
+        assert done.returncode != 0 and "close" in done.stdout.lower(), done.stdout
+    assert user.places.addin.read_bytes() == before and user.places.interpreter() == user.python
+
+
+def test_running_the_installer_again_upgrades_and_mends(user):
+    before = user.places.addin.read_bytes()
+    source = user.download / "xlfit" / "excel" / "vba" / "Buttons.cls"
+    source.write_text(source.read_text() + "' A later release.\n")
+    (user.python.parents[1] / library_name(32)).unlink()
+    assert "virus scanner" in user.xlfit("doctor").stdout
+    done = user.script("install.cmd")
+    assert done.returncode == 0 and "No problem found." in done.stdout, done.stdout
+    assert user.places.addin.read_bytes() != before
+
+
+def test_the_uninstaller_removes_all_of_ours_and_nothing_else(user):
+    theirs = user.places.addin.with_name("PERSONAL.XLSB")
+    theirs.write_bytes(b"macros")
+    assert user.xlfit("uninstall").returncode == 0 and not user.places.addin.exists()
+    assert user.xlfit("install").returncode == 0
+    for _ in range(2):
+        done = user.script("uninstall.cmd")
+        assert done.returncode == 0, done.stdout
+    assert list(theirs.parent.iterdir()) == [theirs] and not (user.profile / ".xlfit").exists()

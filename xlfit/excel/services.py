@@ -1,0 +1,88 @@
+"""What the add-in asks of Python, apart from formulas: the buttons, and the repair of workbooks.
+
+Each answer is a text, or the steps that make a sheet. Every start of Excel's server imports this
+module, so the planners are imported where they are used.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from xlfit.core.errors import InputError, XlfitError
+from xlfit.excel import binding, explain, sources
+from xlfit.excel.places import Places
+from xlfit.excel.steps import to_steps
+from xlfit.excel.udfs import entry_point
+from xlfit.excel.variants import Variant, read_block, read_cell
+from xlfit.layout.plan import Area, Sheet
+
+
+def _service(body: Callable[..., str | Sheet]) -> Any:
+    def answer(*arguments: Any) -> list[list[Variant]]:
+        try:
+            reply = body(*arguments)
+        except XlfitError as error:
+            reply = str(error)
+        return [[reply]] if isinstance(reply, str) else to_steps(reply)
+
+    return entry_point(answer)
+
+
+@_service
+def stamp(_: str) -> str:
+    return sources.stamp()
+
+
+@_service
+def rebind(formula: str) -> str:
+    return binding.rebind(formula) or ""
+
+
+@_service
+def fit(action: str, model: str, sheet_name: str, areas: tuple[Any, ...]) -> Sheet:
+    """`areas` is as SelectedPieces in Buttons.cls makes it, with None for one that is unused."""
+    from xlfit.layout import fits
+    from xlfit.layout.selection import Piece, read_selection
+    from xlfit.layout.variables import Request, choose
+
+    if None in areas:
+        raise InputError("The selection has an empty range; select a column of x and one of y.")
+    pieces = []
+    for row, column, values, formats in areas:
+        cells = read_block(values)
+        area = Area(row - 1, column - 1, *cells.shape, sheet_name)
+        pieces.append(Piece(area, cells, tuple(formats)))
+    planners = {"fit": fits.plan_fit, "best": fits.plan_best_fit, "each": fits.plan_fit_each}
+    return planners[action](choose(read_selection(pieces), Request(model, each=action == "each")))
+
+
+@_service
+def template(name: str) -> Sheet:
+    from xlfit.layout import reference, templates
+
+    return {
+        "qp": templates.plan_qp,
+        "frontier": templates.plan_frontier,
+        "lagrange": templates.plan_lagrange,
+        "reference": reference.plan_reference,
+    }[name]()
+
+
+@_service
+def start_explaining(_: str) -> str:
+    explain.start()
+    return ""
+
+
+@_service
+def explanation(shown: object, row: int, column: int) -> str:
+    return explain.finish(None if shown is None else read_cell(shown), row, column)
+
+
+@_service
+def check_setup(_: str) -> str:
+    from xlfit.excel.doctor import examine
+
+    findings = list(examine(Places.of_this_user()))
+    problems = [f"{finding.what}\n{finding.fix}" for finding in findings if finding.fix]
+    well = ["Excel reaches Python, and no problem was found.", *(f.what for f in findings)]
+    return "\n\n".join(problems or well)

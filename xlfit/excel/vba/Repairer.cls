@@ -1,0 +1,178 @@
+' Connects a workbook's xlfit formulas to this copy of the add-in.
+'
+' Excel saves a call to an add-in with the add-in's path, which is wrong on any other machine,
+' and a file that another program wrote has no link at all. A workbook with no xlfit formula is
+' left as it is, and does not start Python.
+Option Explicit
+
+Private Const FUNCTION_NAMES As String = "@FUNCTION_NAMES@"
+
+Private ourNames As Variant
+Private linked As Boolean
+Private mended As Long
+Private refused As Long
+Private lastRefusal As String
+Private calculation As Long
+
+' For the button, which takes no formula on trust.
+Public Function Report(ByVal book As Workbook) As String
+    Repair book, False
+    Report = "Formulas of xlfit's that were entered again: " & mended & "."
+    If refused > 0 Then Report = Report & " Some changes were refused. " & lastRefusal
+End Function
+
+' Gives whether all went well. It raises no error, since it runs as any workbook opens.
+Public Function Repair(ByVal book As Workbook, ByVal trustLinks As Boolean) As Boolean
+    Dim wasSaved As Boolean, alerts As Boolean, events As Boolean
+    Dim sheet As Worksheet, definition As Name
+    ourNames = Split(FUNCTION_NAMES, " ")
+    alerts = Application.DisplayAlerts
+    events = Application.EnableEvents
+    On Error GoTo Failed
+    wasSaved = book.Saved
+    Application.DisplayAlerts = False
+    Application.EnableEvents = False
+    Relink book
+    linked = linked And trustLinks
+    For Each definition In book.Names
+        MendName definition
+    Next
+    For Each sheet In book.Worksheets
+        MendSheet sheet
+    Next
+Restore:
+    On Error Resume Next
+    If calculation <> 0 Then Application.Calculation = calculation
+    Application.EnableEvents = events
+    Application.DisplayAlerts = alerts
+    ' The user has changed nothing, so is not asked to save.
+    If wasSaved And Not book.Saved Then book.Saved = True
+    Repair = refused = 0
+    Exit Function
+Failed:
+    Refuse Err.Description
+    Resume Restore
+End Function
+
+Private Sub Relink(ByVal book As Workbook)
+    Dim links As Variant, link As Variant
+    On Error GoTo Failed
+    links = book.LinkSources(xlExcelLinks)
+    If Not IsArray(links) Then Exit Sub
+    For Each link In links
+        If LCase$("\" & link) Like "*[\/]xlfit.xlam" Then
+            If StrComp(link, ThisWorkbook.FullName, vbTextCompare) <> 0 Then
+                book.ChangeLink link, ThisWorkbook.FullName, xlLinkTypeExcelLinks
+            End If
+            linked = True
+        End If
+    Next
+    Exit Sub
+Failed:
+    Refuse Err.Description
+End Sub
+
+Private Sub MendName(ByVal definition As Name)
+    Dim text As String
+    On Error GoTo Failed
+    If Not MentionsUs(definition.RefersTo) Then Exit Sub
+    text = Rebound(definition.RefersTo, Nothing)
+    If text = "" Then Exit Sub
+    definition.RefersTo = text
+    mended = mended + 1
+    Exit Sub
+Failed:
+    Refuse Err.Description
+End Sub
+
+Private Sub MendSheet(ByVal sheet As Worksheet)
+    Dim found As Range, area As Range, texts As Variant, i As Long, j As Long
+    ' SpecialCells fails where there is no formula, and on a protected sheet.
+    On Error Resume Next
+    Set found = sheet.Cells.SpecialCells(xlCellTypeFormulas)
+    If sheet.ProtectContents Then Set found = sheet.UsedRange
+    On Error GoTo Failed
+    If found Is Nothing Then Exit Sub
+    For Each area In found.Areas
+        texts = area.Formula
+        If IsArray(texts) Then
+            For j = 1 To UBound(texts, 2)
+                For i = 1 To UBound(texts, 1)
+                    If MentionsUs(texts(i, j)) Then MendCell area.Cells(i, j)
+                Next
+            Next
+        ElseIf MentionsUs(texts) Then
+            MendCell area
+        End If
+    Next
+    Exit Sub
+Failed:
+    Refuse Err.Description
+End Sub
+
+' The formula is written through the property that it is read from, so it keeps its kind.
+Private Sub MendCell(ByVal cell As Object)
+    Dim target As Object, member As String, text As String
+    On Error GoTo Failed
+    If Not cell.HasFormula Then Exit Sub
+    Set target = cell
+    member = "Formula"
+    If Calculator.HasSpills() Then member = "Formula2"
+    If cell.HasArray Then
+        Set target = cell.CurrentArray
+        member = "FormulaArray"
+        If target.Row <> cell.Row Or target.Column <> cell.Column Then Exit Sub
+    End If
+    text = Rebound(CallByName(target, member, VbGet), cell)
+    If text = "" Then Exit Sub
+    If cell.Worksheet.ProtectContents Then Fail "Unprotect the sheet " & cell.Worksheet.Name & "."
+    If calculation = 0 Then
+        calculation = Application.Calculation
+        Application.Calculation = xlCalculationManual
+    End If
+    Enter target, member, text
+    mended = mended + 1
+    Exit Sub
+Failed:
+    Refuse Err.Description
+End Sub
+
+' A cell that is formatted as Text would keep the formula as text.
+Private Sub Enter(ByVal target As Object, ByVal member As String, ByVal text As String)
+    Dim isText As Boolean, failure As String
+    isText = target.Cells(1, 1).NumberFormat = "@"
+    If isText Then target.NumberFormat = "General"
+    On Error Resume Next
+    CallByName target, member, VbLet, text
+    failure = Err.Description
+    On Error GoTo 0
+    If isText Then target.NumberFormat = "@"
+    If failure <> "" Then Fail failure
+End Sub
+
+' What to enter, or "" for a formula that is bound already or has no call of ours.
+Private Function Rebound(ByVal text As String, ByVal cell As Range) As String
+    Dim bound As Boolean
+    bound = linked And Not (LCase$(text) Like "*xlfit.xlam*" Or LCase$(text) Like "*_xludf.*")
+    If bound And Not cell Is Nothing Then
+        If IsError(cell.Value2) Then bound = cell.Value2 <> CVErr(xlErrName)
+    End If
+    If Not bound Then Rebound = Python.Ask("rebind", Array(text))
+End Function
+
+Private Function MentionsUs(ByVal text As String) As Boolean
+    Dim ours As Variant
+    If Left$(text, 1) <> "=" Or InStr(text, "_") = 0 Then Exit Function
+    For Each ours In ourNames
+        If InStr(1, text, ours & "(", vbTextCompare) > 0 Then MentionsUs = True
+    Next
+End Function
+
+Private Sub Fail(ByVal reason As String)
+    Err.Raise vbObjectError + 516, "xlfit", reason
+End Sub
+
+Private Sub Refuse(ByVal reason As String)
+    refused = refused + 1
+    lastRefusal = reason
+End Sub
