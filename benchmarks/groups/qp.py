@@ -70,10 +70,10 @@ def portfolio_rows(assets, kind):
             yield compare(job, ours, "daqp", partial(bare, target), 0.5, 0.4)
 
 
-def frontier_row(kind, lower):
+def frontier_row(kind):
     covariance, returns = market(200, kind)
     ours = partial(
-        xlfit.call, "QP_FRONTIER", covariance.tolist(), returns, None, lower, None, "points=100"
+        xlfit.call, "QP_FRONTIER", covariance.tolist(), returns, None, None, None, "points=100"
     )
     targets, bare = [row[0] for row in ours()[1:]], bare_daqp(covariance, returns)
     job = f"QP_FRONTIER, 100 points, 200 assets, {kind} covariance, lists"
@@ -90,7 +90,7 @@ def rows():
     for kind in ("sample", "factor"):
         yield from portfolio_rows(50, kind)
         yield from portfolio_rows(200, kind)
-        yield frontier_row(kind, 0.0)
+        yield frontier_row(kind)
     if sys.platform == "linux":
         yield memory_row(2000)
         yield memory_row(500)

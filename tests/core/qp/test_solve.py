@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from numpy.polynomial.chebyshev import chebfromroots, chebvander
 from scipy.optimize import linprog
 
 import xlfit
@@ -60,6 +61,18 @@ def nearly_repeated(rng):
     return replace(case, a=np.vstack((case.a, twins)), b=np.append(case.b, twins @ case.x))
 
 
+def crowded(rng):
+    """A polynomial kept nonnegative at points that crowd round those where it touches 0."""
+    touches = rng.uniform(-1, 1, rng.integers(1, 5))
+    crowds = touches[:, None] + 10.0 ** -np.arange(1, 12) * rng.normal(size=(len(touches), 11))
+    rows = chebvander(np.concatenate((touches, crowds.ravel())), 2 * len(touches))
+    x = rng.uniform(0.5, 2, len(touches)) @ rows[: len(touches)]
+    b = rows @ (chebfromroots(np.repeat(touches, 2)) - x)
+    return problems.Case(
+        np.eye(len(x)), 0 * x, -rows, b, rows[:0], b[:0], x - np.inf, x + np.inf, x
+    )
+
+
 def barely_feasible(rng):
     return problems.infeasible(rng, gap=-(10 ** rng.uniform(-16, -6)))
 
@@ -74,7 +87,7 @@ def as_excel_keeps_it(rng):
     "build",
     [
         problems.solvable, problems.convex_on_equalities, nearly_linear, ill_conditioned,
-        far_bounds, nearly_repeated, barely_feasible, as_excel_keeps_it,
+        far_bounds, nearly_repeated, crowded, barely_feasible, as_excel_keeps_it,
     ],
 )  # fmt: skip
 def test_the_known_optimum_is_found(build):

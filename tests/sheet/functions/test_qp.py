@@ -126,6 +126,8 @@ def test_a_long_conflict_fits_a_cell():
         ((Q, [1, "two"]), '"two" in row 2 of linear'),
         ((Q, [True, 1]), "TRUE"),
         ((), "no objective"),
+        (([[1.7e308, 0], [2, 0]],), "quadratic are too large"),
+        ((Q, _, _, _, _, _, np.inf), "lower are too large"),
         ((_, np.ones(limits.QP_VARIABLES.most + 1)), "limit"),
         ((_, 1, *[np.ones(limits.QP_CONSTRAINTS.most + 1)] * 2), "limit"),
     ],

@@ -18,6 +18,8 @@ from xlfit.core.qp.problem import TINY, Problem, part
 from xlfit.core.qp.search import Guess
 
 _INDEPENDENT = 1e-9
+_ROW_WEIGHT = 2.0**20
+"""Makes LU pivot on the constraints first. Pivoting on Q would square their condition number."""
 
 
 class SingularBasisError(Exception):
@@ -41,12 +43,15 @@ class Basis:
 
     def _factorise(self, problem: Problem) -> None:
         matrix = problem.block(self.members, self.members)
+        matrix[:, self.variables :] *= _ROW_WEIGHT
         *self._factors, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
         if singular:
             raise SingularBasisError
 
     def _substitute(self, right: Array) -> Array:
-        solution: Array = lapack.dgetrs(*self._factors, right)[0]
+        weighted = right.copy("F")
+        weighted[self.variables :] *= _ROW_WEIGHT
+        solution: Array = lapack.dgetrs(*self._factors, weighted, overwrite_b=True)[0]
         return solution
 
     def growth(self) -> float:

@@ -142,8 +142,8 @@ def _extremes(problem: Problem, movable: Mask, rows: Array) -> tuple[float, floa
         usual = balanced(Problem.of(q, np.zeros(len(q)), rows[:, free], zeros, 0)).units[: len(q)]
         size = np.abs(q * usual * usual[:, None]).max()
         units = np.where(units > 0, units, size / usual**2)
-    units **= -0.5
-    q = q * units * units[:, None]
+    units = np.nan_to_num(units).clip(1e-200, 1e200) ** -0.5
+    q = (q * units * units[:, None]).clip(-1e50, 1e50)
     basis = _null_space(rows[:, free] * units)
     if not basis.size:
         return 0.0, 0.0, direction

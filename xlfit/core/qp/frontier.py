@@ -72,7 +72,7 @@ def _read_market(
     n = len(matrix)
     size = f"covariance is {n} × {n}"
     if len(means) != n:
-        raise InputError(f"returns has {len(means)} values, but {size}; make the sizes agree.")
+        raise InputError(f"returns has {inputs.counted(means)}, but {size}; make the sizes agree.")
     inputs.require_filled(means, "returns")
     low, high = inputs.read_bounds(lower, upper, n, size)
     for name, bounds, sign in (("lower", low, 1), ("upper", high, -1)):

@@ -13,6 +13,7 @@ from xlfit.core.qp.problem import Problem
 _ASYMMETRY = 2e-7
 # What Solver's users write for no bound.
 _NO_BOUND = 1e30
+_LARGEST = 1e100
 
 
 def read_problem(
@@ -33,10 +34,10 @@ def read_problem(
         size = f"quadratic is {len(q)} × {len(q)}"
         c = np.zeros(len(q)) if c is None else c
         if len(c) != len(q):
-            raise InputError(f"linear has {len(c)} values, but {size}; make the sizes agree.")
+            raise InputError(f"linear has {counted(c)}, but {size}; make the sizes agree.")
     elif c is not None and len(c):
         limits.QP_VARIABLES.check(len(c))
-        q, size = np.zeros((len(c), len(c))), f"linear has {len(c)} values"
+        q, size = np.zeros((len(c), len(c))), f"linear has {counted(c)}"
     else:
         raise InputError("There is no objective; give quadratic, linear or both.")
     a, b = _read_rows(a_ineq, b_ineq, "ineq", len(c), size)
@@ -67,27 +68,39 @@ def read_vector(value: ArrayLike, name: str) -> Array:
     return array.ravel()
 
 
+def counted(vector: Array) -> str:
+    return "1 value" if len(vector) == 1 else f"{len(vector):,} values"
+
+
 def _size(matrix: Array) -> str:
     return "{} × {}".format(*matrix.shape)
 
 
-def _is_finite(array: Array) -> bool:
-    return bool(np.count_nonzero(np.isfinite(array)) == array.size)
+def _is_ordinary(array: Array) -> bool:
+    """Whether there is no blank, and nothing so large that products of it would overflow."""
+    flat = array.ravel("K")
+    return bool(flat.dot(flat) < _LARGEST**2)
 
 
 def _blank_as_zero(array: Array, name: str) -> Array:
-    if _is_finite(array):
+    if _is_ordinary(array):
         return array
-    if np.isinf(array).any():
-        raise InputError(f"There is an infinite number in {name}; make it finite.")
-    return np.nan_to_num(array)
+    array = np.where(np.isnan(array), 0.0, array)
+    if not _is_ordinary(array):
+        raise _too_large(name)
+    return array
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"The numbers in {name} are too large; keep them well below {_LARGEST:.0E}.")
 
 
 def require_filled(vector: Array, name: str) -> None:
-    if not _is_finite(vector):
-        index = int(np.isfinite(vector).argmin())
-        fault = "blank" if np.isnan(vector[index]) else "infinite"
-        raise InputError(f"Value {index + 1} of {name} is {fault}; enter a number, even if 0.")
+    if not _is_ordinary(vector):
+        blank = np.isnan(vector)
+        if not blank.any():
+            raise _too_large(name)
+        raise InputError(f"Value {blank.argmax() + 1} of {name} is blank; enter a number, even 0.")
 
 
 def read_symmetric(value: ArrayLike, name: str) -> Array:
@@ -102,7 +115,7 @@ def read_symmetric(value: ArrayLike, name: str) -> Array:
     if blank[below].all() or blank.T[below].all():
         matrix = np.where(blank, matrix.T, matrix)
     matrix = _blank_as_zero(matrix, name)
-    mean = (matrix + matrix.T) / 2
+    mean = matrix / 2 + matrix.T / 2
     root = np.sqrt(np.abs(mean.diagonal()))
     uneven = np.abs(matrix - mean) > _ASYMMETRY / 2 * np.maximum(np.outer(root, root), np.abs(mean))
     if uneven.any():
@@ -133,7 +146,7 @@ def _read_rows(
         raise InputError(f"{a_name} is {_size(a)}, but {size}; give it a column per variable.")
     if len(a) != len(b):
         raise InputError(
-            f"{a_name} is {_size(a)}, but {b_name} has {len(b)} values; give one for each row."
+            f"{a_name} is {_size(a)}, but {b_name} has {counted(b)}; give one for each row."
         )
     require_filled(b, b_name)
     return _blank_as_zero(a, a_name), b
@@ -149,11 +162,12 @@ def read_bounds(
         given = read_vector(value, name)
         if len(given) not in (1, n):
             raise InputError(
-                f"{name} has {len(given)} values, but {size}; give one number, or one for each."
+                f"{name} has {counted(given)}, but {size}; give one number, or one for each."
             )
-        if np.count_nonzero(given == -sign * np.inf):
-            raise InputError(f"{name} holds {-sign * np.inf}, which no x can meet; correct it.")
-        np.copyto(bound, given, where=sign * given < _NO_BOUND)
+        outward = sign * given
+        if np.count_nonzero(outward <= -_LARGEST):
+            raise _too_large(name)
+        np.copyto(bound, given, where=outward < _NO_BOUND)
     if np.count_nonzero(low > high):
         # Bounds such as 0.1 + 0.2 and 0.3 look equal in a cell, and are meant to be.
         crossed = low - high > 1e-15 * np.abs(low)

@@ -116,8 +116,8 @@ class Problem:
         """The relative KKT error of each unknown, for a w within its bounds."""
         s = self.signed(self.product(w) + self.offset)
         violation = np.maximum(s * (w > self.lower), -s * (w < self.upper))
-        errors: Array = violation / (self.magnitude(w) + np.abs(self.offset) + TINY)
-        return errors
+        size = self.magnitude(w) + np.abs(self.offset) + TINY
+        return np.where(size < np.inf, violation / size, np.inf)
 
     def refutation(self, multipliers: Array) -> Array | None:
         """Check Farkas's proof that no x is feasible, and return the weights g of its bounds.
