@@ -25,7 +25,7 @@ def shortest_step(matrix: Array, residual: Array, damping: Array | float = 0) ->
     normal = transposed @ matrix
     diagonal = np.einsum("kii->ki", normal)
     diagonal += _DAMPING * diagonal.sum(axis=1, keepdims=True) + damping + _TINY
-    return -np.linalg.solve(normal, transposed @ residual[:, :, None])[:, :, 0]
+    return np.asarray(-np.linalg.solve(normal, transposed @ residual[:, :, None])[:, :, 0], float)
 
 
 def solve_each(matrix: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
@@ -34,7 +34,7 @@ def solve_each(matrix: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     try:
         return np.linalg.solve(matrix + nudge, right)
     except np.linalg.LinAlgError:
-        return np.linalg.pinv(np.nan_to_num(matrix)) @ right
+        return np.asarray(np.linalg.pinv(np.nan_to_num(matrix)) @ right)
 
 
 class Polynomials:

@@ -89,11 +89,11 @@ class Site:
     def _kind_by_hessian(self, continuum: bool) -> Kind | None:
         assert self.multipliers is not None
         sides = self.problem.sides
-        pushes = {n: sides[n] * value.compare(0) for n, value in self.multipliers.items()}
+        pushes = {n: sides[n] * int(value.compare(0)) for n, value in self.multipliers.items()}
         along = self._curvature_signs(self.binding)
         if along is None:
             return None
-        ways = {int(sign) for sign in (*pushes.values(), *along)} - {0}
+        ways = {*pushes.values(), *along} - {0}
         if len(ways) == 2:
             return "saddle"
         pushing = tuple(n for n in self.binding if pushes[n] or not sides[n])

@@ -164,11 +164,7 @@ def _variables(used: Sequence[str], listed: Sequence[str]) -> tuple[str, ...]:
         raise InputError(
             f"{shorten(missing[0])} is neither in variables nor in values; add it to one of them."
         )
-    if unused := [name for name in listed if name not in used]:
-        raise InputError(
-            f"{shorten(unused[0])} is in variables but not in the problem; remove it from the list."
-        )
-    limits.LAGRANGE_VARIABLES.check(len(used))
+    limits.LAGRANGE_VARIABLES.check(len(listed or used))
     return tuple(listed or sorted(used, key=_alphabetical))
 
 
@@ -183,6 +179,7 @@ def _check_constants(problem: Problem) -> None:
     for node, value in constants.items():
         if not value.is_finite():
             raise InputError(f"{shorten(to_text(node))} has no real value; change that part.")
-    for function, text in zip(problem.functions[1:], problem.texts[1:], strict=True):
-        if function in constants:
+    for number in problem.multiplied:
+        if problem.functions[number] in constants:
+            text = problem.texts[number]
             raise InputError(f'The constraint "{shorten(text)}" has no variable; remove or fix it.')

@@ -23,6 +23,7 @@ from xlfit.core.lagrange.numeric.polish import Polisher
 from xlfit.core.lagrange.numeric.sampling import Sampler
 from xlfit.core.lagrange.precise import CONTEXT
 from xlfit.core.lagrange.problem import Candidate, Face, Problem, read_problem
+from xlfit.core.lagrange.reasons import why_none
 from xlfit.core.lagrange.result import CriticalPoints
 
 _EXACT_WORK = 2_000_000
@@ -52,7 +53,7 @@ def critical_points(
         exhaustive = solver.run()
         points = solver.findings.points()
     if not points:
-        raise UndefinedError(_why_none(problem, exhaustive))
+        raise UndefinedError(why_none(problem, exhaustive))
     texts = tuple(problem.texts[number] for number in problem.multiplied)
     return CriticalPoints(
         problem.variables, texts, points, "exhaustive" if exhaustive else "sampled"
@@ -159,13 +160,3 @@ class Solver:
             for count in range(max(problem.size - len(problem.equalities), 0) + 1)
             for extra in combinations(problem.inequalities, count)
         ]
-
-
-def _why_none(problem: Problem, exhaustive: bool) -> str:
-    finding = "There is no critical point" if exhaustive else "The search found no critical point"
-    if len(problem.functions) == 1:
-        return f"{finding}: f never levels off where it is defined; check the objective."
-    return (
-        f"{finding}: no real point meets the constraints, or f never levels off along them; "
-        "check their signs and constants."
-    )

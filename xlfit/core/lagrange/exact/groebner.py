@@ -8,7 +8,6 @@ prime, so the first run records the useful ones and later runs do only that arit
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -190,12 +189,12 @@ class Basis:
         if not useful:
             return
         left = left[useful] % self.fields.primes
-        supports = [np.flatnonzero(present) for present in left.any(axis=2)]
-        needed = multiples[:, useful].any(axis=(1, 2))
+        supports = [np.flatnonzero(values.any(axis=1)) for values in left]
+        needed = np.flatnonzero(multiples[:, useful].any(axis=(1, 2)))
         useful_part = replace(
             matrix,
             rows=[matrix.rows[row] for row in useful],
-            reducers=list(compress(matrix.reducers, needed)),
+            reducers=[matrix.reducers[place] for place in needed],
         )
         self._trace.append((useful_part, supports))
         first = len(self.store)

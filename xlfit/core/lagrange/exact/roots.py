@@ -41,7 +41,7 @@ def real_solutions(
 
 
 def _isolate(q: list[int], budget: Budget) -> Iterator[Interval]:
-    """One interval for each real root: the root itself, or ends where q is negative and positive."""
+    """One interval for each real root: the root itself, or ends with q < 0 and q > 0."""
     if not q[-1]:
         yield Fraction(0), Fraction(0)
     for side in (1, -1):

@@ -65,7 +65,7 @@ class Quotient:
             raise ExhaustedError
         while used < _MOST_PRIMES:
             goal = used + max(used // 2, min(4 * self.count, _LARGEST_BATCH), 10)
-            while used < goal:
+            while used < min(goal, _MOST_PRIMES):
                 fields = Fields(used, min(goal - used, _LARGEST_BATCH))
                 self._budget.spend(self._basis.cost(fields.count) + self._cost(fields.count))
                 forms = self._normal_forms(self._basis.replay(fields), fields)

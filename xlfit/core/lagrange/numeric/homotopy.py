@@ -90,7 +90,9 @@ class _Homotopy:
         self._target = self._scaled(constraints, gradients)
 
         def forms(*shape: int) -> Complex:
-            return np.exp(2j * np.pi * random.random(shape)) * random.uniform(0.5, 1, shape)
+            return np.asarray(
+                np.exp(2j * np.pi * random.random(shape)) * random.uniform(0.5, 1, shape)
+            )
 
         self._x_forms, self._weight_forms = forms(held + size, size), forms(size, held + 1)
         self._x_forms /= size**0.5
@@ -111,7 +113,7 @@ class _Homotopy:
         polynomials: list[dict[int, float]] = []
         for group in groups:
             sizes = [
-                {m: log10(abs(c)) + shifts @ exponents(m + v)[:size] for m, c in p.items()}
+                {m: log10(abs(c)) + float(shifts @ exponents(m + v)[:size]) for m, c in p.items()}
                 for v, p, _ in group
             ]
             top = max((value for each in sizes for value in each.values()), default=0)
@@ -183,7 +185,7 @@ class _Homotopy:
         jacobian, _, _ = self._linearise(z, z, np.zeros(len(z)))
         jacobian /= np.abs(jacobian).max(axis=2, keepdims=True) + 1e-300
         z = z[np.linalg.cond(jacobian) < 1e9] if len(z) else z
-        return z[:, : self._size] / z[:, self._size, None]
+        return np.asarray(z[:, : self._size] / z[:, self._size, None])
 
     def _direction(self, z: Complex, patch: Complex, t: Array, tangent: bool) -> Complex:
         """dz/dt, or Newton's step, at right angles to the `patch` point."""

@@ -27,7 +27,9 @@ class Landmarks:
     def __init__(self, problem: Problem) -> None:
         size = problem.size
         self._constants = {node: float(v) for node, v in problem.precise_values.constants.items()}
-        self._lines = {Name(name): _Line(slot, 1, 0) for slot, name in enumerate(problem.variables)}
+        self._lines: dict[Expression, _Line] = {
+            Name(name): _Line(slot, 1, 0) for slot, name in enumerate(problem.variables)
+        }
         self._features: list[set[tuple[float, float]]] = [set() for _ in range(size)]
         self.domain = np.array([[-np.inf] * size, [np.inf] * size])
         """The lowest and highest value of each variable at which the functions are defined."""
@@ -56,7 +58,7 @@ class Landmarks:
 
     def angle(self, x: Array) -> Array:
         """The largest argument of a periodic function."""
-        return np.abs(self._angles.stacked(*x.T)).max(axis=0, initial=0)
+        return np.asarray(np.abs(self._angles.stacked(*x.T)).max(axis=0, initial=0))
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[Array, Array]:
         """Starts, and their widths. The first are at the scale that the formulas suggest."""

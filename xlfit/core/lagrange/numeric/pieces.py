@@ -55,9 +55,9 @@ def touches(newton: Newton, point: Batch, piece: Batch) -> bool:
 def _spread(cloud: Batch, order: Indices, most: int) -> Indices:
     """The first point, then each time the one farthest from those chosen."""
     places = np.arcsinh(cloud.x[order] / cloud.widths[order])
-    gaps, chosen = np.full(len(order), np.inf), []
+    gaps, chosen = np.full(len(order), np.inf), list[int]()
     while len(chosen) < most and gaps.max(initial=0) > 1e-8:
-        chosen.append(gaps.argmax())
+        chosen.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, np.abs(places - places[chosen[-1]]).max(axis=1))
     return order[chosen]
 

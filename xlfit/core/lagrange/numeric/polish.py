@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xlfit.core.arrays import Mask
 from xlfit.core.lagrange.budget import Budget
 from xlfit.core.lagrange.classify import Site, examine
 from xlfit.core.lagrange.numeric.conditions import Batch, Conditions, Numbers
@@ -41,6 +42,12 @@ class Solution(NamedTuple):
 
 def _decimals(values: Numbers) -> Numbers:
     return np.array([Decimal(repr(value)) for value in values.tolist()], object)
+
+
+def _zeroed(values: Numbers, which: Mask) -> Numbers:
+    values = values.copy()
+    values[which] = NOUGHT
+    return values
 
 
 class Polisher:
@@ -87,7 +94,7 @@ class Polisher:
     def _converge(
         self, start: Numbers, units: Numbers, face: Face, power: int, reach: Decimal
     ) -> tuple[Numbers, int]:
-        """Where the steps end, and the digits to which a sum that should vanish there does, or 0."""
+        """Where the steps end, and the digits that the point there is good for, or 0."""
         unknowns = start
         steps: list[Numbers] = []
         errors: list[Decimal] = []
@@ -112,7 +119,8 @@ class Polisher:
             if count >= _PATIENCE and min(errors[-_PATIENCE:]) > min(errors[:-_PATIENCE]) / 3:
                 break
             # At an exact zero whole equations vanish, which on the way there would disagree.
-            unknowns[np.abs(unknowns / units) < np.minimum(10 * np.abs(step), _VANISHING)] = NOUGHT
+            sizes = np.abs(unknowns / units)
+            unknowns = _zeroed(unknowns, (sizes < 10 * np.abs(step)) & (sizes < _VANISHING))
         return unknowns, 0
 
     def _tidy(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> Solution | None:
@@ -120,21 +128,19 @@ class Polisher:
         sizes = np.abs(unknowns / units)
         doubts = sorted({size for size in sizes if 0 < size < UNIT.scaleb(-digits // 3)})
         for attempt, doubt in enumerate([*reversed(doubts), 0]):
-            tidy = np.where(sizes <= doubt, NOUGHT, unknowns)
+            tidy = _zeroed(unknowns, sizes <= doubt)
             if self._holds(tidy, units, face, digits):
                 candidate = Candidate(tuple(tidy[: self._size]), face, digits)
                 site = examine(self._conditions.problem, candidate)
                 if site is None or (self._singular and site.multipliers is not None):
                     return None
                 # Beside a hole, such as SIN(x)/x has at 0, everything cancels.
-                if attempt and site.is_degenerate and not self._is_defined(unknowns, sizes, doubts):
-                    return None
+                if attempt and site.is_degenerate:
+                    x = _zeroed(unknowns, sizes <= doubts[-1])[: self._size].tolist()
+                    if not all(value.is_finite() for value in site.problem.precise_values(x)):
+                        return None
                 return Solution(site, face, tidy, units)
         return None
-
-    def _is_defined(self, unknowns: Numbers, sizes: Numbers, doubts: list[Decimal]) -> bool:
-        x = np.where(sizes <= doubts[-1], NOUGHT, unknowns)[: self._size].tolist()
-        return all(value.is_finite() for value in self._conditions.problem.precise_values(x))
 
     def _linearise(self, unknowns: Numbers, face: Face) -> tuple[Numbers, Numbers]:
         problem, size = self._conditions.problem, self._size
