@@ -94,7 +94,9 @@ def test_the_documented_example(name):
     grid = xlfit.call(name, *example.arguments)
     assert len(grid) >= len(example.result)
     for row, documented in zip(grid, example.result, strict=False):
-        assert row[: len(documented)] == pytest.approx(list(documented), rel=1e-6, abs=1e-9)
+        for cell, right in zip(row[: len(documented)], documented, strict=True):
+            is_number = isinstance(right, int | float)
+            assert cell == (pytest.approx(right, rel=1e-6, abs=1e-9) if is_number else right)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -76,7 +76,7 @@ class Block:
         return PropagatedError(error.code, reason)
 
     def check_finite(self) -> None:
-        if not self.is_all_numbers and np.count_nonzero(infinite := np.isinf(self.numbers)):
+        if np.count_nonzero(infinite := np.isinf(self.numbers)):
             row, column = np.argwhere(infinite)[0]
             raise InputError(f"There is an infinite number in {self.where((row, column))}.")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,12 @@ from xlfit.sheet.block import Block, to_block
 from xlfit.sheet.options import Option, Options, asks_to_explain, nearest, read_options
 from xlfit.sheet.values import LONGEST_TEXT, Cell, CellError, Grid, error_cell
 
-Result = Array | Sequence[Sequence[Cell | None]]
+
+class Column(list[float]):
+    """A column of finite numbers, which needs no checking."""
+
+
+Result = Array | Column | Sequence[Sequence[Cell | None]]
 """What a function's body returns: an array (1-D is a column), or rows that may be ragged."""
 Body = TypeVar("Body", bound=Callable[..., Result])
 
@@ -126,7 +132,7 @@ def call(name: str, *arguments: Any) -> Grid:
             raise InputError(f"There are too many arguments for {function.signature}.")
         if len(arguments) == count:
             given = to_block(arguments[-1], "options")
-        blocks = _read_arguments(function, arguments)
+        blocks = _read_arguments(function, arguments[: count - 1])[:-1]
         options = read_options(given, function.options)
         grid = _run(function, blocks, options)
     except XlfitError as error:
@@ -156,11 +162,12 @@ def refusal(function: Function, error: XlfitError, options: Block | None) -> Gri
 
 def _read_arguments(function: Function, arguments: Sequence[Any]) -> list[Block | None]:
     blocks = []
-    for index, argument in enumerate(function.arguments[:-1]):
-        block = to_block(arguments[index], argument.name) if index < len(arguments) else None
-        if block is None and not argument.optional:
-            raise InputError(f"{argument.name} is empty, and {function.name} needs it.")
-        if block is not None and not argument.unbounded:
+    for argument, value in zip_longest(function.arguments, arguments):
+        block = None if value is None else to_block(value, argument.name)
+        if block is None:
+            if not argument.optional:
+                raise InputError(f"{argument.name} is empty, and {function.name} needs it.")
+        elif not (block.is_all_numbers or argument.unbounded):
             block.check_finite()
         blocks.append(block)
     return blocks
@@ -171,8 +178,10 @@ def _explained(cell: Cell) -> Cell:
 
 
 def _to_grid(result: Result) -> Grid:
+    # Adding zero turns −0 to 0.
+    if isinstance(result, Column):
+        return [[number + 0.0] for number in result]
     if isinstance(result, np.ndarray):
-        # Adding zero turns −0 to 0.
         numbers = result.reshape(len(result), -1) + 0.0
         grid: Grid = numbers.tolist()
         if np.count_nonzero(finite := np.isfinite(numbers)) < finite.size:

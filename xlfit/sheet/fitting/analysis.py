@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from xlfit.core import limits
-from xlfit.core.arrays import Array, Indices
+from xlfit.core.arrays import Indices
 from xlfit.core.errors import InputError, NoAnswerError
 from xlfit.core.fitting.inference.summary import Summary, require_determined
 from xlfit.core.fitting.linear import linear_coefficients, polynomial_coefficients
@@ -16,8 +16,10 @@ from xlfit.sheet.block import Block, as_text
 from xlfit.sheet.fitting.cache import cached
 from xlfit.sheet.fitting.observations import Sample, read_sample
 from xlfit.sheet.options import Options
+from xlfit.sheet.registry import Column, Result
 
 _MOST_PLACES = 12
+_DEFAULTS = Settings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class Analysis:
 
 
 def read_settings(constraints: Block | None, options: Options) -> Settings:
+    if not (constraints or options.values):
+        return _DEFAULTS
     return Settings(
         intercept=options.flag("intercept", True),
         origin=options.number("origin"),
@@ -118,7 +122,7 @@ def coefficients(
     weights: Block | None,
     constraints: Block | None,
     options: Options,
-) -> Array:
+) -> Result:
     """Of a polynomial, or with no degree, of the columns of x."""
     data = read_sample(known_ys, known_xs, weights, options).data
     columns, settings = data.x.shape[1], read_settings(constraints, options)
@@ -129,5 +133,5 @@ def coefficients(
         return fit.parameters
     # Solving afresh is quicker than hashing the data for the cache.
     if isinstance(model, PolynomialModel):
-        return polynomial_coefficients(data, model.degree, settings)
-    return linear_coefficients(data, settings)
+        return Column(polynomial_coefficients(data, model.degree, settings))
+    return Column(linear_coefficients(data, settings))

@@ -123,3 +123,17 @@ def test_the_curve_is_stable_on_clustered_x():
     assert digits([fit.rss], [rss]) >= 12
     # Leverages add up to the number of coefficients.
     assert (fit.curve.spread(x[:, None]) ** 2).sum() == pytest.approx(9, abs=1e-10)
+
+
+@pytest.mark.parametrize("rows", [20, 300])
+@pytest.mark.parametrize("degree", [1, 3, 12])
+def test_well_spread_noisy_data_gets_the_same_digits(rows, degree):
+    random = np.random.default_rng(rows + degree)
+    x, weights = np.linspace(-3, 11, rows).round(3), random.uniform(1, 4, rows).round(2)
+    y = np.sin(x) + random.normal(0, 0.1, rows)
+    right = exact_fit(powers(x, degree), y, weights)
+    assert digits(column("POLYFIT_LS", y, x, degree, weights), right) >= 14
+    fit = fit_polynomial(Observations(x[:, None], y, weights), degree, Settings())
+    slope = sum(k * b * 2 ** (k - 1) for k, b in enumerate(right) if k)
+    assert digits(fit.curve.evaluate(np.array([[2.0]]), 1), [slope]) >= 12
+    assert weights @ fit.curve.spread(x[:, None]) ** 2 == pytest.approx(degree + 1, abs=1e-10)

@@ -1,6 +1,6 @@
 """Linear least squares, to the last digits that the data's doubles define.
 
-`quick` settles most fits' coefficients in doubles. For the rest, and for a whole `Fit`,
+`quick` settles most fits in doubles. For the rest,
 `moments` sums the normal equations to a chosen precision, `normal` solves them in integers,
 and `solve` raises the precision until an error estimate passes every coefficient.
 """

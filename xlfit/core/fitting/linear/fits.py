@@ -9,12 +9,11 @@ import numpy as np
 from xlfit.core import limits
 from xlfit.core.arrays import Array
 from xlfit.core.errors import NoAnswerError
-from xlfit.core.fitting.linear import dyadic
+from xlfit.core.fitting.linear import dyadic, quick
 from xlfit.core.fitting.linear.basis import Basis, ColumnBasis, newton_basis
 from xlfit.core.fitting.linear.curve import LinearCurve, linear_equation
 from xlfit.core.fitting.linear.dyadic import Dyadic
 from xlfit.core.fitting.linear.moments import Design
-from xlfit.core.fitting.linear.quick import quick_coefficients
 from xlfit.core.fitting.linear.solve import Solution, solve
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE, Fit, Observations, Settings
@@ -25,33 +24,32 @@ _NO_ORIGIN_HELPS = (
 )
 
 
-def polynomial_coefficients(data: Observations, degree: int, settings: Settings) -> Array:
+def polynomial_coefficients(data: Observations, degree: int, settings: Settings) -> list[float]:
     """`fit_polynomial(…).parameters`, sooner. It raises where they should not stand bare."""
+    limits.DEGREE.check(degree)
     return _bare(data, degree, settings)
 
 
-def linear_coefficients(data: Observations, settings: Settings) -> Array:
+def linear_coefficients(data: Observations, settings: Settings) -> list[float]:
     """`fit_linear(…).parameters`, sooner. It raises where they should not stand bare."""
+    limits.PREDICTORS.check(data.x.shape[1])
     return _bare(data, None, settings)
 
 
 def fit_polynomial(data: Observations, degree: int, settings: Settings) -> Fit:
-    return _fit(_design(data, degree, settings), settings)
+    limits.DEGREE.check(degree)
+    return _fit(data, degree, settings)
 
 
 def fit_linear(data: Observations, settings: Settings) -> Fit:
-    return _fit(_design(data, None, settings), settings)
+    limits.PREDICTORS.check(data.x.shape[1])
+    return _fit(data, None, settings)
 
 
-def _check_limits(data: Observations, degree: int | None) -> None:
-    if degree is None:
-        limits.PREDICTORS.check(data.x.shape[1])
-    else:
-        limits.DEGREE.check(degree)
-
-
-def _design(data: Observations, degree: int | None, settings: Settings) -> Design:
-    _check_limits(data, degree)
+def _attempt(
+    data: Observations, degree: int | None, settings: Settings, statistics: bool
+) -> quick.Attempt | None:
+    """The quick fit, where there is one. Too few points are refused here."""
     rows, columns = data.x.shape
     needed = (columns if degree is None else degree) + settings.intercept
     if not needed:
@@ -61,23 +59,25 @@ def _design(data: Observations, degree: int | None, settings: Settings) -> Desig
             f"There are too few points: {needed} coefficients need at least {needed}, and there "
             f"{'is 1' if rows == 1 else f'are {rows}'}; add points or use fewer terms."
         )
-    return Design(data, degree, settings.intercept, float(settings.origin or 0))
+    if settings.intercept and degree != 0:
+        return quick.attempt(data, degree, settings.origin, statistics)
+    return None
 
 
-def _names(design: Design) -> tuple[str, ...]:
-    return tuple(f"{'b' if design.degree is None else 'c'}{k}" for k in range(design.size))
+def _names(degree: int | None, count: int) -> tuple[str, ...]:
+    return tuple([f"{'b' if degree is None else 'c'}{k}" for k in range(count)])
 
 
-def _bare(data: Observations, degree: int | None, settings: Settings) -> Array:
-    if settings.intercept and 0 < (data.x.shape[1] if degree is None else degree) < len(data.y):
-        _check_limits(data, degree)
-        if quick := quick_coefficients(data, degree, settings.origin):
-            return np.array(quick)
-    design = _design(data, degree, settings)
+def _bare(data: Observations, degree: int | None, settings: Settings) -> list[float]:
+    if found := _attempt(data, degree, settings, statistics=False):
+        return found.parameters
+    design = Design(data, degree, settings.intercept, float(settings.origin or 0))
     with np.errstate(all="ignore"):
         solution = solve(design, float(settings.origin or 0), statistics=False)
         if solution.dependence:
-            reasons = solution.dependence.reasons(design, solution.origin, _names(design))
+            reasons = solution.dependence.reasons(
+                design, solution.origin, _names(degree, design.size)
+            )
             raise NoAnswerError(next(iter(reasons.values())))
         values = solution.exact.rounded(solution.exponent)
         if settings.origin is None:
@@ -91,12 +91,21 @@ def _bare(data: Observations, degree: int | None, settings: Settings) -> Array:
                 )
         elif not _in_range(solution, values):
             raise NoAnswerError("The coefficients overflow; rescale x, or move the origin.")
-    return np.array(values)
+    return values
 
 
-def _fit(design: Design, settings: Settings) -> Fit:
+def _fit(data: Observations, degree: int | None, settings: Settings) -> Fit:
+    model, origin = "linear" if degree is None else f"poly{degree}", float(settings.origin or 0)
+    found = _attempt(data, degree, settings, statistics=True)
+    if found and found.curve:
+        count = len(found.parameters)
+        parameters = np.array(found.parameters)
+        return Fit(
+            model, _names(degree, count), parameters, data, found.curve, found.rss, count, origin
+        )
+    design = Design(data, degree, settings.intercept, origin)
     with np.errstate(all="ignore"):
-        solution = solve(design, float(settings.origin or 0), statistics=True)
+        solution = solve(design, origin, statistics=True)
         values = solution.exact.rounded(solution.exponent)
         chosen, usable = False, True
         if settings.origin is None and not _survives_rounding(solution, values):
@@ -104,7 +113,7 @@ def _fit(design: Design, settings: Settings) -> Fit:
             values, chosen = solution.exact.rounded(solution.exponent), True
         if not _in_range(solution, values):
             raise NoAnswerError("The coefficients overflow; rescale x, or move the origin.")
-        names = _names(design)
+        names = _names(degree, design.size)
         undetermined = {}
         if solution.dependence:
             undetermined = solution.dependence.reasons(design, solution.origin, names)
@@ -112,8 +121,7 @@ def _fit(design: Design, settings: Settings) -> Fit:
         curve = _curve(solution, values)
         curve.reported_factor[unknown] = np.nan
     return Fit(
-        "linear" if design.degree is None else f"poly{design.degree}",
-        names, np.where(unknown, np.nan, values), design.data, curve, solution.rss,
+        model, names, np.where(unknown, np.nan, values), design.data, curve, solution.rss,
         free=len(solution.columns), origin=solution.origin, origin_chosen=chosen,
         centred=design.intercept, undetermined=undetermined,
         notes=() if usable else (_NO_ORIGIN_HELPS,),

@@ -101,7 +101,11 @@ def invert_in_doubles(moments: Moments) -> Inverse | None:
     condition = sum(inflations)
     if not (min(inflations) > 0.5 and condition < _REFINABLE_CONDITION):
         return None
-    return Inverse(moments, inverse * 2.0**moments.bits, condition)
+    inverse *= 2.0**moments.bits
+    # A correction, as a multiple of 2^−bits, must fit in a double too.
+    if not inverse.trace() * gram.trace() < 1e290:
+        return None
+    return Inverse(moments, inverse, condition)
 
 
 def invert_in_integers(moments: Moments) -> Inverse | None:

@@ -19,7 +19,7 @@ from xlfit.core.fitting.linear.moments import Design
 from xlfit.core.fitting.linear.normal import Inverse, invert_in_doubles, invert_in_integers
 
 COEFFICIENT_TOLERANCE = 2e-14
-_STATISTIC_TOLERANCE = 1e-12
+STATISTIC_TOLERANCE = 1e-12
 # A term that stays this far below the smallest y, and cannot be told from zero, is zero.
 _NEGLIGIBLE = 2.0**-110
 # The deepest sums whose integers still convert to doubles.
@@ -49,8 +49,8 @@ def solve(
     """Coefficients about `origin`. With `statistics`, the RSS and covariance are right too."""
     degree = design.degree
     columns = list(range(not design.intercept, design.size))
-    # Bare coefficients come here when depth 1 has already failed them.
-    depth = 1 if statistics and (degree or 0) < 6 else 2
+    # A fit with an intercept comes here when depth 1 has already failed it.
+    depth = 1 + design.intercept
     dependence, checked = None, False
     if after is not None:
         depth, columns, dependence, checked = after.depth, after.columns, after.dependence, True
@@ -109,7 +109,7 @@ def _attempt(
     disturbance = moments.error * len(columns) * float(inverse.approximate.trace())
     if not disturbance < 0.1:
         return disturbance / COEFFICIENT_TOLERANCE
-    shortfall = disturbance / _STATISTIC_TOLERANCE if statistics else 0.0
+    shortfall = disturbance / STATISTIC_TOLERANCE if statistics else 0.0
     found = inverse.solve().tolist()
     scaled = [0] * design.size
     for column, value in zip(columns, found, strict=True):
@@ -141,7 +141,7 @@ def _attempt(
         square = (moments.total << bits) - sum(map(int.__mul__, moments.right, found))
         size, bound = dyadic.to_float(square, -2 * bits), 2 * moments.error * reach * reach
         if size > bound:
-            shortfall = max(shortfall, bound / _STATISTIC_TOLERANCE / size)
+            shortfall = max(shortfall, bound / STATISTIC_TOLERANCE / size)
         elif bound <= (floor := _negligible_square(design)):
             square = 0
         else:
