@@ -1,6 +1,8 @@
 """A constrained or robust linear fit, as a `Fit`."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Context, Decimal, localcontext
 
@@ -50,6 +52,20 @@ def fit_constrained(data: Observations, model: Model, settings: Settings) -> Fit
     return replace(fit, origin_chosen=True, notes=(*fit.notes, _NO_ORIGIN_HELPS))
 
 
+@contextmanager
+def _arithmetic() -> Iterator[None]:
+    """Long decimals, and one error for doubles that overflow anywhere along the way."""
+    try:
+        # No traps: numpy frees an object twice, and crashes, if it raises inside a matrix product.
+        with localcontext(Context(prec=_LEAST_DIGITS, traps=[])), np.errstate(all="ignore"):
+            yield
+    except (ArithmeticError, np.linalg.LinAlgError):
+        raise NoAnswerError(
+            "The data, weights and constraints span too many orders of magnitude for this model; "
+            "rescale x and y, or use fewer terms."
+        ) from None
+
+
 def _same_at_any_origin(model: Model, form: Form, constraints: Constraints) -> bool:
     """Whether moving the origin changes neither the curves on offer nor a constraint's meaning."""
     named = {index for condition in constraints.conditions for index in condition.parameters}
@@ -65,7 +81,7 @@ def _fit_about(
 ) -> tuple[Fit, bool, Form]:
     """The fit at the settings' origin, and whether its parameters, as doubles, trace the curve."""
     origin = float(settings.origin or 0)
-    with localcontext(Context(prec=_LEAST_DIGITS)), np.errstate(all="ignore"):
+    with _arithmetic():
         form = form_of(data, model, origin)
         if not settings.intercept:
             zeros = [Condition("intercept=FALSE", {j: 1.0}, {}, 0.0, True) for j in form.constants]
@@ -76,14 +92,12 @@ def _fit_about(
         usable = _traces_curve(form, solution, values)
         unknown = _undetermined(solution)
         curve = _curve(scaled, solution, _equation(model, values, origin), unknown)
-        rss = solution.rss
-        if rss is None:
-            residuals = (data.y - curve.evaluate(data.x)) * scaled.roots
-            rss = float(residuals @ residuals) * scaled.weight_unit
+        if not np.isfinite(curve.coefficients).all():
+            raise OverflowError
         centred = _has_constant(scaled, solution, model)
     names = [name for name, is_unknown in zip(model.names, unknown, strict=True) if is_unknown]
     fit = Fit(
-        model.name, model.names, np.where(unknown, np.nan, values), data, curve, rss,
+        model.name, model.names, np.where(unknown, np.nan, values), data, curve, solution.rss,
         free=solution.axes.rank, origin=origin, centred=centred, loss=settings.loss,
         binding=solution.binding, undetermined=dict.fromkeys(names, _reason(names)),
         notes=() if solution.unique else (_NOT_UNIQUE,),

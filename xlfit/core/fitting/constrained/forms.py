@@ -25,7 +25,8 @@ from xlfit.core.fitting.result import Observations
 from xlfit.core.formula import CurveValue, Expression, Program
 
 # Excel keeps 15 digits of what is typed or saved as text.
-ROUNDING = 2e-15
+_ROUNDING = 2e-15
+_SAMPLE_ROWS = 256
 
 
 class Form(Protocol):
@@ -39,7 +40,7 @@ class Form(Protocol):
     constants: list[int]
     """The parameters whose φ does not depend on x."""
     noise: Array
-    """For each parameter, the root mean square of the rounding in its φ."""
+    """For each parameter, the weighted mean size of the rounding in its φ."""
 
     def row(self, value: CurveValue) -> Exact:
         """What multiplies (θ, 1) to give that value of the curve."""
@@ -159,13 +160,18 @@ class ColumnForm:
         self.in_design = self._rebased(centres, steps)
 
         # SIN(PI()*x) at whole x is nothing but rounding, which only a nudge to x reveals.
-        sample = data.x[:: len(values) // 256 + 1]
-        nudged = np.abs(columns.at(sample * (1 + ROUNDING / 2)) - columns.at(sample))
-        noise = np.where(np.isfinite(nudged), nudged, 0).mean(axis=0)
-        noise += [ROUNDING / 2 * abs(scale.centre) for scale in design.xs]
-        # Scaling such a column up to 1 would pass its rounding off as a shape.
-        halves = np.array([scale.high / 2 - scale.low / 2 for scale in design.xs])
-        steps = np.frexp(np.where(halves > noise, halves, noise / ROUNDING))[1].tolist()
+        rows = slice(None, None, len(values) // _SAMPLE_ROWS + 1 if data.weights is None else 1)
+        nudged = np.abs(columns.at(data.x[rows] * (1 + _ROUNDING / 2)) - values[rows])
+        errors = np.where(np.isfinite(nudged), nudged, 0) + _ROUNDING / 2 * np.abs(values[rows])
+        shares = None if data.weights is None else data.weights / data.weights.max()
+        noise = np.average(errors, axis=0, weights=shares)
+        # Only a column far from 0 is centred, so that the tail of EXP(-x) keeps its digits.
+        lows, highs = np.array([(scale.low, scale.high) for scale in design.xs]).T
+        centres[np.abs(centres) / 2 < highs - lows] = 0
+        reaches = np.maximum(highs - centres, centres - lows)
+        # Scaling a column of rounding up to 1 would pass it off as a shape.
+        sizes = np.where(reaches > noise, reaches, noise / _ROUNDING)
+        steps = np.frexp(sizes)[1].clip(-1000, 1000).tolist()
         self.basis: Basis = _CentredBasis(columns, ColumnBasis(centres, 2.0 ** -np.array(steps)))
         self.in_basis = self._rebased(centres, steps)
         if isinstance(columns, _GivenColumns):

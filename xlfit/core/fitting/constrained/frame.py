@@ -98,7 +98,7 @@ class Frame:
 
     def point(self, coordinates: Exact) -> tuple[Exact, Exact]:
         """(θ, 1) and z."""
-        values = self.tableau @ np.append(coordinates, ONE)
+        values = self.tableau @ np.array([*coordinates, ONE])
         return values[: self.count + 1], values[self.count + 1 :]
 
 

@@ -7,7 +7,8 @@ more than a double's digits.
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -21,6 +22,7 @@ from xlfit.core.formula import CurveValue
 _NODES_PER_PIECE = 5
 _GRID_PER_NODE = 8
 _NEARLY_REAL = 1e-3
+_NEGLIGIBLE = 1e-6
 
 
 class Envelope:
@@ -67,6 +69,13 @@ class Envelope:
             found.append(np.clip(middle + half * roots, *self.ends))
         return np.concatenate(found)
 
+    def holds(self, coefficients: Array, y_range: float) -> bool:
+        """A last check, in the curve's own terms, that any miss is far too small to matter."""
+        rows = self.rows(self.extremes(coefficients))
+        values, rounding = rows @ coefficients, 1e-13 * np.abs(rows) @ np.abs(coefficients)
+        natural = y_range / ((self.ends[1] - self.ends[0]) or 1) ** self.shape.derivative
+        return bool((values <= _NEGLIGIBLE * max(natural, -values.min()) + rounding).all())
+
     def implied_rows(self, frame: Frame, points: Iterable[float]) -> Iterator[Row]:
         """What the shape demands beside a point where the equalities leave it no room.
 
@@ -80,6 +89,19 @@ class Envelope:
                 signs = {1} if x < high else set()
                 for sign in sorted(signs | {(-1) ** order} if x > low else signs):
                     yield self.exact_row(x, order, sign)
+
+
+class Cut(NamedTuple):
+    """A shape's inequality at one x."""
+
+    envelope: Envelope
+    x: float
+
+
+def by_envelope(cuts: Iterable[Cut]) -> Iterator[tuple[Envelope, Array]]:
+    """Each run of cuts that share an envelope, to be evaluated together."""
+    for envelope, run in groupby(cuts, key=lambda cut: cut.envelope):
+        yield envelope, np.array([cut.x for cut in run])
 
 
 @cache

@@ -14,7 +14,7 @@ import numpy as np
 from xlfit.core.arrays import Array
 from xlfit.core.errors import InputError
 from xlfit.core.fitting.constrained.absolute import least_absolute
-from xlfit.core.fitting.constrained.exact import Exact, decimals, zeros
+from xlfit.core.fitting.constrained.exact import Exact, decimals, floats, zeros
 from xlfit.core.fitting.constrained.forms import Form, PolynomialForm
 from xlfit.core.fitting.constrained.frame import Frame, Row
 from xlfit.core.fitting.constrained.huber import least_huber
@@ -43,8 +43,7 @@ class Solution:
     """(θ, 1)."""
     coefficients: Exact
     """z."""
-    rss: float | None
-    """None under a robust loss."""
+    rss: float
     binding: tuple[str, ...]
     open_directions: Array
     """Columns span the changes in u that neither the data nor the constraints prevent."""
@@ -133,10 +132,11 @@ def _solve(scaled: Scaled, region: Region, inequalities: list[Row], loss: Loss) 
     start = np.zeros(frame.count)
     start[frame.kept] = axes.directions @ optimum.point
 
-    def settle(rows: Sequence[Row]) -> tuple[Exact, Exact, float | None]:
+    def settle(rows: Sequence[Row]) -> tuple[Exact, Exact, float]:
         face = reduce(Frame.pinned, rows, frame)
         if loss != "squares":
-            return *face.point(decimals(start[face.kept])), None
+            parameters, coefficients = face.point(decimals(start[face.kept]))
+            return parameters, coefficients, scaled.sum_of_squares(floats(coefficients))
         coordinates, rss = refine(
             scaled, face, find_axes(scaled, face) if rows else axes, start[face.kept]
         )
@@ -157,6 +157,9 @@ def _solve(scaled: Scaled, region: Region, inequalities: list[Row], loss: Loss) 
             if idle is not None:
                 active = idle
                 continue
+        y_range = float(np.ptp(scaled.y)) or 1.0
+        if not all(each.holds(floats(coefficients), y_range) for each in region.envelopes):
+            break
         binding = tuple(dict.fromkeys(row.text for row in active))
         return Solution(
             frame, axes, parameters, coefficients, rss, binding, open_directions, optimum.unique

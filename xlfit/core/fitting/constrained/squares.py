@@ -52,6 +52,11 @@ class Scaled:
         table *= self.roots[rows]
         return table.T
 
+    def sum_of_squares(self, coefficients: Array) -> float:
+        """In the data's own units."""
+        length = float(np.linalg.norm(self.triangle @ np.append(coefficients, -1))) * self.unit
+        return length * self.weight_unit * length
+
 
 @dataclass(frozen=True, eq=False)
 class Axes:
@@ -80,8 +85,8 @@ def find_axes(scaled: Scaled, frame: Frame) -> Axes:
     lengths = np.linalg.norm(scaled.triangle[:, :-1], axis=0)
     noise = _QR_ROUNDING * (lengths @ np.abs(frame.coefficients[:, :-1]))
     if scaled.form.noise.any():
-        spread = scaled.form.noise / scaled.unit @ np.abs(floats(frame.parameters[:-1, :-1]))
-        noise += spread * lengths[0]
+        moves = np.abs(floats(frame.parameters[:-1, :-1] / Decimal(scaled.unit)))
+        noise += scaled.form.noise @ moves * lengths[0]
     noise[noise == 0] = _QR_ROUNDING * lengths[0]
     rank = int((np.linalg.svd(design / noise, compute_uv=False) > 1).sum())
     directions = np.eye(size)
