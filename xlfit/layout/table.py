@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain, takewhile
 
 from xlfit.core.arrays import Array
+from xlfit.core.errors import InputError
 from xlfit.layout.plan import Area
 from xlfit.sheet.block import as_text, is_gap
 from xlfit.sheet.values import LONGEST_TEXT, Cell, CellError
@@ -20,16 +22,17 @@ Row = Sequence[Cell | None]
 
 # The table's form is judged on so many rows at each end.
 HEAD_ROWS = 400
+_SUMMARY_ROWS = 8
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _STARTS_AS_VALUE = re.compile(rf"""[\s'"=(<>~+\-−–$€£¥.,]*\d|{_MONTH}[ -]\d|#\w\S*[!?]""", re.I)
 # A letter that is not inside a number or a time stamp, or the signs of a formula.
 _MORE_THAN_VALUE = re.compile(r'(?<!\d)[^\W\d_]|[^\W\d_](?![\d+-])|=(?!")|\d\s*[+*^]')
 _CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
-_SUMMARY = re.compile(
-    r"\W*((grand |sub ?)?totals?|sum|summe|gesamt|mean|average|avg|median|std ?dev|sd)\W*",
-    re.IGNORECASE,
-)
+_TOTALS = frozenset({"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt"})
+_SUMMARIES = _TOTALS | {"mean", "average", "avg", "median", "stdev", "stddev"}
+# These could label an observation, so they count only beside one of the above.
+_MINOR_SUMMARIES = frozenset({"sd", "se", "sem", "cv", "min", "max", "count", "n"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,21 +134,17 @@ def find_outline(rows: Sequence[Row], count: int) -> Outline | None:
     """
     every = range(max(map(len, rows[:HEAD_ROWS]), default=0))
     numeric, head, tail = _classify(rows, every)
-    full = (at for at, k in enumerate(head) if k.count(_Kind.VALUE) >= 2 and _Kind.TEXT not in k)
-    first_full = next(full, None)
-    if first_full is None:
+    counts = [0 if _Kind.TEXT in kinds else min(kinds.count(_Kind.VALUE), 2) for kinds in head]
+    if len(numeric) < 2 or not any(counts):
         return None
+    # The first row with two values, or with one where a column starts with a long gap.
+    first_full = counts.index(max(counts))
     header = _find_header(rows, head[:first_full], numeric)
     start = header.stop or _skip_titles(head, first_full)
-    stop, totals = count, []
-    for row, kinds in zip(reversed(rows[first_full + 1 :]), reversed(tail), strict=False):
-        if any(isinstance(cell, str) and _SUMMARY.fullmatch(cell) for cell in row):
-            totals.append(stop - 1)
-        elif _Kind.VALUE in kinds or {_kind(_at(row, at)) for at in numeric} <= _DATA_LIKE:
-            break
-        stop -= 1
+    footer, totals = _find_footer(rows[first_full:], tail, numeric)
+    stop = count - footer
     names = tuple(_names([_at(rows[row], column) for row in header]) for column in every)
-    return Outline(header, range(start, stop), tuple(reversed(totals)), numeric, names)
+    return Outline(header, range(start, stop), tuple(count - at for at in totals), numeric, names)
 
 
 def _classify(rows: Sequence[Row], every: range) -> tuple[tuple[int, ...], _Kinds, _Kinds]:
@@ -162,6 +161,34 @@ def _classify(rows: Sequence[Row], every: range) -> tuple[tuple[int, ...], _Kind
         for row in kinds
     ]
     return tuple(mixed_means), settled[:HEAD_ROWS], settled[-HEAD_ROWS:]
+
+
+def _find_footer(
+    rows: Sequence[Row], tail: _Kinds, numeric: Sequence[int]
+) -> tuple[int, list[int]]:
+    """How many of the last rows are not data, and which of those, from the end, are summaries."""
+    labels = [
+        {
+            re.sub(r"\W", "", cell).lower()
+            for cell in row
+            if _kind(cell) is _Kind.TEXT and isinstance(cell, str)
+        }
+        for row in rows
+    ]
+    # A word that labels several rows is a category, such as a rating of Average.
+    single = {word for word, uses in Counter(chain(*labels)).items() if uses == 1}
+    last = range(1, min(len(rows) - 1, len(tail)) + 1)
+    has_summary = any(labels[-at] & single & _SUMMARIES for at in last[:_SUMMARY_ROWS])
+    words = single & (_SUMMARIES | _MINOR_SUMMARIES) if has_summary else set()
+
+    def is_footer(at: int) -> bool:
+        kinds = {_kind(_at(rows[-at], column)) for column in numeric}
+        return bool(labels[-at] & words) or not (_Kind.VALUE in tail[-at] or kinds <= _DATA_LIKE)
+
+    footer = list(takewhile(is_footer, last))
+    if amid := _TOTALS & set(chain(*labels[: len(rows) - len(footer)])):
+        raise InputError(f'A row labelled "{min(amid)}" stands amid the data; remove such rows.')
+    return len(footer), [at for at in reversed(footer) if labels[-at] & words]
 
 
 def _names(cells: Row) -> tuple[str, ...]:

@@ -98,7 +98,7 @@ def _infer(
     table: Table, request: Request, x: list[Field], y: list[Field], free: list[Field]
 ) -> tuple[list[Field], list[Field]]:
     needed = (not x) + (not y)
-    if len(free) > needed and _counts_rows(free[0]):
+    if len(free) > needed and free[-1].names and _counts_rows(free[0]):
         free = free[1:]
     if len(free) < needed:
         return x, y

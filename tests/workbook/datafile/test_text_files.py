@@ -59,6 +59,9 @@ SAME_TABLE = {
     "comments": "# made 1, 2, 3\nt,v\n1,-1200.5\n# 9,9\n2.5,0.25\n4,3000\n",
     "totals and a note": "t,v\n1,-1200.5\n2.5,0.25\n4,3000\nTotal,1799.75\n3 runs in all\n",
     "labelled totals": "id,t,v\na,1,-1200.5\nb,2.5,0.25\nc,4,3000\nMean,2.5,599.9\n",
+    "statistics below": "id,t,v\na,1,-1200.5\nb,2.5,0.25\nc,4,3000\nMean,2,6\nSD,1,9\nn,3,3\n",
+    "a category called Average": "k,t,v\nAverage,1,-1200.5\nGood,2.5,0.25\nAverage,4,3000\n",
+    "a state called SD": "k,t,v\nNY,1,-1200.5\nND,2.5,0.25\nSD,4,3000\n",
     "a saved index": ",t,v\n0,1,-1200.5\n1,2.5,0.25\n2,4,3000\n",
     "quoted line breaks": 't,"v\n(mV)",note\n1,-1200.5,"a\n5,6"\n2.5,0.25,\n4,3000,"3"" pipe"\n',
     "an inch mark": 't,v,note\n1,-1200.5,3" pipe\n2.5,0.25,b\n4,3000,c\n',
@@ -86,6 +89,17 @@ def test_encodings(read, encoding, names):
 def test_a_named_encoding(read):
     content = "Время;Масса\n1;2\n3;4\n".encode("cp1251")
     assert labels(read(content, Spelling(encoding="cp1251"))) == ["Время", "Масса"]
+
+
+@pytest.mark.parametrize("header", ["t (s)  v [mV]", "# run 7\n# t (s) v [mV]"])
+def test_a_header_between_spaces_or_in_a_comment(read, header):
+    variables = read(f"{header}\n1 -1200.5\n2.5 0.25\n4 3000\n")
+    assert (labels(variables), columns(variables)) == (["t (s)", "v [mV]"], [X, Y])
+
+
+def test_a_column_may_start_with_a_long_gap(read):
+    text = "x,y\n" + "".join(f"{n},\n" for n in range(500)) + "500,7\n501,8\n"
+    assert columns(read(text)) == [list(range(502)), [*[None] * 500, 7, 8]]
 
 
 def test_units_join_their_names(read):
@@ -129,6 +143,8 @@ def test_gaps(read, gap, delimiter):
         ("a,b,c\n1,2,3\n2,3,5\n4,4,4\n", 'numbers in "a", "b", "c"; name the columns'),
         ("y\n1,5\n2,5\n3,5\n", "one number or two"),
         ("x,y,x,y\n1,2,3,4\n2,3,5,6\n", "name the columns"),
+        ("1,2,3\n2,4,5\n3,3,3\n", "name the columns"),
+        ("k,x,y\na,1,2\nb,2,3\nSubtotal,3,5\nc,4,4\n", '"subtotal" stands amid the data'),
         ("x,y\n", "no table"),
         ("", "no table"),
     ],

@@ -26,7 +26,7 @@ _NO_VALUE = re.compile(
 
 
 class Book:
-    """An .xlsx, .xlsm, .xlsb, .xls or .ods file."""
+    """An .xlsx, .xlsm, .xls or .ods file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -31,6 +31,7 @@ _UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_32")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 400
 # `# ` and `//` start a comment, but `#N/A` and the header `#` are cells.
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|\d*[,;\t])|//|%\s)")
+_BEFORE_UNIT = re.compile(r"(?<=[^\W\d]) (?=[(\[][^\d.])")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -43,7 +44,7 @@ def read_text(content: bytes, encoding: str | None) -> Source:
     if '"' in text:
         lines = _join_quoted(lines, delimiter)
     if any(mark in text for mark in ("#", "//", "% ")):
-        lines = _without_comments(lines)
+        lines = _without_comments(lines, delimiter)
     blanks = f'{delimiter} \t"\u00a0'
     records = list(compress(lines, map(str.strip, lines, repeat(blanks))))
     if delimiter == ",":
@@ -68,7 +69,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
 
 def _split(records: Iterable[str], delimiter: str) -> list[list[str]]:
     if delimiter == " ":
-        records = (record.replace("\t", " ").strip() for record in records)
+        records = (_BEFORE_UNIT.sub("\u00a0", r).replace("\t", " ").strip() for r in records)
     try:
         return list(csv.reader(records, delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
@@ -124,8 +125,16 @@ def _join_quoted(lines: list[str], delimiter: str) -> list[str]:
     return records
 
 
-def _without_comments(lines: list[str]) -> list[str]:
-    return ["" if _COMMENT.match(line) else line for line in lines]
+def _without_comments(lines: list[str], delimiter: str) -> list[str]:
+    kept = ["" if _COMMENT.match(line) else line for line in lines]
+    first = next((at for at, line in enumerate(kept) if line.strip()), 0)
+    if first and _share_of_values(kept[first], delimiter) == 1:
+        # numpy and gnuplot write the header as the last comment above the numbers.
+        header = lines[first - 1].lstrip("#/% \t").replace('"', "")
+        names, values = _split([header, kept[first]], delimiter)
+        if len(names) == len(values) and not any(map(is_number, names)):
+            kept[first - 1] = header
+    return kept
 
 
 @dataclass(frozen=True)
