@@ -72,6 +72,11 @@ class Batch:
         root = None if self.root is None else pick(self.root)
         return Batch(tuple(map(pick, self.x)), self.y[curves], root, self.counts[curves])
 
+    def distinct_x(self, curve: int) -> Array:
+        """Rows by columns."""
+        x = np.array([column[curve if len(column) > 1 else 0] for column in self.x])
+        return x.T[np.diff(x, prepend=np.nan).any(axis=0)]
+
     def with_sample_axis(self) -> "Batch":
         root = None if self.root is None else self.root[:, None]
         return Batch(tuple(x[:, None] for x in self.x), self.y[:, None], root, self.counts)
@@ -106,7 +111,7 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     counts = np.array([len(data.y) for data in datasets])
     y = _joined([data.y for data in datasets])
     x = _joined([data.x for data in datasets]).T
-    root = None
+    root: Array | None = None
     if any(data.weights is not None for data in datasets):
         root = np.sqrt(_joined([_relative_weights(data) for data in datasets]))
     places = _sorted_rows(x, [y] if root is None else [root, y], counts)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Mask
+from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.descent import descend, project
 from xlfit.core.fitting.nonlinear.kernel import Kernel
@@ -30,6 +30,10 @@ _LOW, _HIGH = (
     re.compile(r"y?_?(bot|min|lo).*", re.I),
     re.compile(r"y?_?(top|max|hi(?!ll)|up).*", re.I),
 )
+
+
+# What each kind of unconventional sign counts for; one outweighs any number of the next.
+_START, _PLATEAUS, _WIDTH, _AMPLITUDE, _OTHER = 1e8, 1e6, 1e4, 1e2, 1.0
 
 
 class _Rules(NamedTuple):
@@ -73,10 +77,10 @@ class _Form:
                 self.kernel.structure, self.batch, self.nonlinear, candidates
             )
             self.consider(candidates, preference)
-            if wave.phase is not None and self.faults(self.parameters).any():
+            moving = np.array([name not in (wave.frequency, wave.phase) for name in names])
+            if wave.phase is not None and moving.any() and self.faults(self.parameters).any():
                 # An amplitude that is not linear has to be found again.
-                turned = wave.half_turn(self.kernel.structure, self.batch, self.nonlinear)
-                moving = np.array([name not in (wave.frequency, wave.phase) for name in names])
+                turned = wave.turn(self.kernel.structure, self.batch, self.nonlinear, np.pi)
                 self.consider_refitted(turned, moving, strictly=True)
 
     def flip_signs(self) -> None:
@@ -99,22 +103,28 @@ class _Form:
                 order = order[:, rank]
             elif any(name in self.starts for member in family for name in member):
                 continue
-            if (order == np.arange(len(family))).all():
-                continue
-            swapped = self.nonlinear.copy()
-            curves = np.arange(len(swapped))[:, None, None]
-            swapped[:, places] = self.nonlinear[curves, places[order]]
-            moving = np.ones(swapped.shape[1], bool)
-            moving[places] = False
-            self.consider_refitted(swapped, moving, strictly=False)
+            if (order != np.arange(len(family))).any():
+                self.reorder(places, order, strictly=False)
+            # A difference of two terms has a positive amplitude in only one order.
+            if (
+                len(family) == 2
+                and None in started
+                and (self.faults(self.parameters) >= _AMPLITUDE).any()
+            ):
+                self.reorder(places, np.array([[1, 0]]), strictly=True)
+
+    def reorder(self, places: Indices, order: Indices, strictly: bool) -> None:
+        swapped = self.nonlinear.copy()
+        swapped[:, places] = self.nonlinear[np.arange(len(swapped))[:, None, None], places[order]]
+        moving = np.ones(swapped.shape[1], bool)
+        moving[places] = False
+        self.consider_refitted(swapped, moving, strictly)
 
     def consider_refitted(self, candidate: Array, moving: Mask, strictly: bool) -> None:
         """Let the `moving` parameters follow a move, as f becomes 1 − f when two terms swap."""
         if moving.any():
             lanes = descend(self.kernel, self.batch, candidate[:, None], 30, moving)
             candidate = lanes.parameters[:, 0, self.kernel.linear_count :]
-        elif strictly:
-            return
         self.consider(candidate[:, None], 0.0 if strictly else -0.1, 1e-6 if moving.any() else 0)
 
     def consider(self, candidates: Array, preference: Array | float, slack: float = 0.0) -> Mask:
@@ -142,7 +152,7 @@ class _Form:
             score += weight * (wish < 0)
         for name, start in self.starts.items():
             if name not in self.kernel.structure.locations:
-                score += 1e8 * (start * columns[self.kernel.names.index(name)] < 0)
+                score += _START * (start * columns[self.kernel.names.index(name)] < 0)
         return score
 
 
@@ -152,14 +162,14 @@ def _rules(structure: Structure) -> _Rules:
     phases = {wave.phase for wave in waves}
     firm = structure.scales.union(wave.frequency for wave in waves if wave.frequency)
     wishes: dict[Expression, float] = {
-        Name(name): 1e4 if name in firm else 1.0
+        Name(name): _WIDTH if name in firm else _OTHER
         for name in structure.nonlinear
         if name not in phases
     }
-    wishes |= dict.fromkeys(_amplitudes(structure), 1e2)
+    wishes |= dict.fromkeys(_amplitudes(structure), _AMPLITUDE)
     low, high = ([n for n in structure.linear if word.fullmatch(n)] for word in (_LOW, _HIGH))
     if len(low) == len(high) == 1:
-        wishes[subtract(Name(high[0]), Name(low[0]))] = 1e6
+        wishes[subtract(Name(high[0]), Name(low[0]))] = _PLATEAUS
     subsets = {
         subset: None
         for group in structure.groups

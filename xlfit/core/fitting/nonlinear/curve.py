@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlfit.core.arrays import Array
+from xlfit.core.arrays import Array, Mask
 from xlfit.core.fitting.models import FormulaModel
 from xlfit.core.fitting.nonlinear.structure import Structure
 from xlfit.core.formula import (
@@ -39,6 +39,8 @@ class Doubt(NamedTuple):
     norms: Array
     widest: float
     """The spread past which a prediction says nothing."""
+    only: Array | None
+    """The data's x, if they are so few that the curve could take any course between them."""
 
 
 class NonlinearCurve(NamedTuple):
@@ -54,14 +56,7 @@ class NonlinearCurve(NamedTuple):
     def evaluate(self, x: Array, derivative: int = 0) -> Array:
         values: Array = self._run(_program(self.structure, derivative, False), x)[0]
         if self.doubt is not None:
-            slopes = self._slopes(x, derivative)
-            scaled = np.where(slopes == 0, 0.0, slopes / self.doubt.norms)
-            known = np.hypot.reduce(scaled @ self.doubt.null, axis=1) <= 1e-6 * np.abs(scaled).max(
-                1
-            )
-            if derivative == 0:
-                known &= np.hypot.reduce(slopes @ self.solved.factor, axis=1) <= self.doubt.widest
-            values[~known] = np.nan
+            values[~self._determined(x, derivative, self.doubt)] = np.nan
         return values
 
     @np.errstate(all="ignore")
@@ -79,6 +74,19 @@ class NonlinearCurve(NamedTuple):
             shift = subtract if origin > 0 else add
             values |= {x: shift(Name(x), Number(abs(origin))) for x in self.model.variables}
         return to_text(substitute(self.model.expression, values))
+
+    def _determined(self, x: Array, derivative: int, doubt: Doubt) -> Mask:
+        if doubt.only is not None:
+            same = (x[:, None] == doubt.only).all(axis=2)
+            return np.asarray(np.any(same, axis=1) & (derivative == 0))
+        slopes = self._slopes(x, derivative)
+        scaled = np.where(slopes == 0, 0.0, slopes / doubt.norms)
+        known: Mask = np.hypot.reduce(scaled @ doubt.null, axis=1) <= 1e-6 * np.abs(scaled).max(
+            axis=1
+        )
+        if derivative == 0:
+            known &= np.hypot.reduce(slopes @ self.solved.factor, axis=1) <= doubt.widest
+        return known
 
     def _slopes(self, x: Array, derivative: int) -> Array:
         return self._run(_program(self.structure, derivative, True), x).T

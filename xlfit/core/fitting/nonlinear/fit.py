@@ -7,9 +7,10 @@ import numpy as np
 from xlfit.core.arrays import Mask
 from xlfit.core.errors import NoAnswerError, XlfitError
 from xlfit.core.fitting.models import FormulaModel
-from xlfit.core.fitting.nonlinear.batch import stack, weight_scale
+from xlfit.core.fitting.nonlinear.batch import Batch, stack, weight_scale
 from xlfit.core.fitting.nonlinear.curve import Doubt, Form, NonlinearCurve
 from xlfit.core.fitting.nonlinear.origin import choose_origin, move_back, shifted
+from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.problem import Problem, pose
 from xlfit.core.fitting.nonlinear.solver import solve
 from xlfit.core.fitting.nonlinear.verdict import VAGUE, residual_sd
@@ -92,9 +93,7 @@ def _fit_batch(
         if verdict:
             unknown = np.array([name in verdict for name in model.names])
             values, shown.factor[unknown] = np.where(unknown, np.nan, values), np.nan
-            sd = residual_sd(batch, solved)[index] * np.sqrt(scales[index])
-            widest = VAGUE * np.abs(data.y).max() / sd if sd else np.inf
-            doubt = Doubt(solved.null[index], solved.norms[index], float(widest))
+            doubt = _doubt(data, batch, solved, index)
         yield Fit(
             model.name,
             model.names,
@@ -113,3 +112,11 @@ def _fit_batch(
             log_limits=log_limits,
             notes=(_OUTDONE,) if index in solution.outdone else (),
         )
+
+
+def _doubt(data: Observations, batch: Batch, minima: Minima, index: int) -> Doubt:
+    sd = residual_sd(batch, minima)[index] * np.sqrt(weight_scale(data))
+    widest = VAGUE * np.abs(data.y).max() / sd if sd else np.inf
+    few = len(batch.distinct_x(index)) < minima.parameters.shape[1]
+    only = np.unique(data.x, axis=0) if few else None
+    return Doubt(minima.null[index], minima.norms[index], float(widest), only)

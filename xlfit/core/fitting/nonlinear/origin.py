@@ -24,6 +24,7 @@ from xlfit.core.fitting.nonlinear.search import search
 from xlfit.core.fitting.nonlinear.solver import tidy
 from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, is_sum
 from xlfit.core.fitting.nonlinear.thinning import sample
+from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE
 from xlfit.core.formula import Name, operands, substitute
@@ -73,9 +74,9 @@ def move_back(problem: Problem, batch: Batch, origin: float, minima: Minima) -> 
     drift = origin * _drift(kernel, near, minima.parameters)[0]
     point = minima.parameters - drift * (np.abs(drift) > 1e-6 * np.abs(minima.parameters))
     point[:, :first] = 0
+    for wave in waves_of(kernel.structure):
+        point[:, first:] = wave.turn(kernel.structure, rows, point[:, first:], 0.0)
     point = polish(kernel, curves, point, np.arange(point.shape[1]) >= first).parameters
-    if kernel.structure.waves:
-        point = tidy(problem, curves, point)
     if not _is_translation(kernel.structure) and len(lost := np.flatnonzero(~usable(point))):
         part = curves.take(lost)
         found = tidy(problem, part, search(kernel, part, 1.0).parameters)

@@ -23,7 +23,8 @@ _EPSILON, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 # Singular values of the Jacobian, with unit columns, below which a direction is not determined.
 _NULL = 1e-11
 # Distances from the minimum, in standard errors: the aim, and the most that counts as converged.
-_AIM, _CONVERGED = 2e-11, 1e-6
+_AIM, _CONVERGED = 2e-11, 1e-4
+_SHORT = 1e-9
 _ROUNDS, _STEPS = 4, 10
 
 
@@ -105,7 +106,9 @@ def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None 
     # An ill-conditioned J turns its own rounding into a share of the residual.
     rounding += _EPSILON * np.sqrt(rss * squared(inverse).sum(axis=1))
     allowed = _CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding
-    converged = defined & (squared(projected) <= allowed**2)
+    # A formula that cancels within itself is noisier than `rounding`, but its steps are as short.
+    short = (np.abs(times(factor, projected)) <= _SHORT * np.abs(parameters)).all(axis=1)
+    converged = defined & (short | (squared(projected) <= allowed**2))
     return Minima(parameters, rss, factor, null, norms, held, projected, rounding, rank, converged)
 
 
@@ -134,7 +137,7 @@ def _tolerance(batch: Batch, rss: Array, rounding: Array) -> Array:
 def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     point, cost, projected, factor = start.parameters, start.rss, start.projected, start.factor
     aim = _tolerance(batch, cost, start.rounding) ** 2
-    slack = 4 * start.rounding * (np.sqrt(cost) + start.rounding)
+    slack = 1e-11 * cost + 4 * start.rounding * (np.sqrt(cost) + start.rounding)
     inverse, length = np.eye(point.shape[1]), np.ones(len(point))
     if kernel.geometric is not None:
         # Such a step is no polish: the parameter is running off.

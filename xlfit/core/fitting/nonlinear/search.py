@@ -58,7 +58,7 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
     if not size:
         return follow(kernel, batch, np.empty((len(batch), 0)))
     sampler = Sampler(kernel, batch, 0, cycles)
-    rugged = bool(structure.waves) or size > 3 or (size > 2 and bool(structure.families))
+    rugged = structure.rugged
 
     def race(heats: int, entrants: int) -> Lanes:
         samples = sampler.draw(heats * entrants, {})
@@ -72,14 +72,14 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
     elif familiar and size == 2 and len(batch) > _MANY and not (rugged or structure.families):
         leaders = Leaders.of(race(1, 32))
         close = leaders.rested & (leaders.cost < 0.05 * batch.variation)
-        _widen(kernel, batch, cycles, leaders, np.where(close, 1.0, 0.2), rugged)
+        _widen(kernel, batch, cycles, leaders, np.where(close, 1.0, 0.2))
     else:
         # A few curves are bound by the count of numpy calls, so more lanes cost them little.
         heats = 12 if rugged else 2 * size - 1 if len(batch) > _MANY else 4 + 2 * size
         lanes = race(heats, 48 if rugged else 8 + 4 * size)
         leaders = Leaders.of(lanes)
         support = (_votes(lanes.cost, leaders.cost) - 1) / (heats - 1)
-        _widen(kernel, batch, cycles, leaders, support, rugged)
+        _widen(kernel, batch, cycles, leaders, support)
     curves = np.flatnonzero(~leaders.rested & np.isfinite(leaders.cost))
     if len(curves):
         best = leaders.parameters[curves, kernel.linear_count :]
@@ -87,16 +87,14 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
     return leaders
 
 
-def _widen(
-    kernel: Kernel, batch: Batch, cycles: float, leaders: Leaders, support: Array, rugged: bool
-) -> None:
+def _widen(kernel: Kernel, batch: Batch, cycles: float, leaders: Leaders, support: Array) -> None:
     """Improve on the leaders that are in doubt. `support` is their votes, as a share of a round."""
     size = len(kernel.structure.nonlinear)
     curves, idle = np.arange(len(batch)), np.zeros(len(batch), int)
     for number in range(1, 10 + size):
         part, cost = batch.take(curves), leaders.cost[curves]
         misfit = kernel.misfit(part, leaders.parameters[curves])
-        patience = _patience(misfit, part, support[curves], size, rugged)
+        patience = _patience(misfit, part, support[curves], size, kernel.structure.rugged)
         going = (idle[curves] < patience) & (cost > part.floor)
         if not going.any():
             break

@@ -134,6 +134,16 @@ class Structure:
         ]
 
     @cached_property
+    def kinked(self) -> bool:
+        return any(isinstance(node, Unary) and node.function == "abs" for node in self.nodes)
+
+    @cached_property
+    def rugged(self) -> bool:
+        """Whether the RSS is likely to have many minima."""
+        size = len(self.nonlinear)
+        return bool(self.waves or self.kinked or size > 3 or (size > 2 and self.families))
+
+    @cached_property
     def locations(self) -> frozenset[str]:
         """Parameters that x, or a function of x alone, is measured from, as c in (x − c)."""
         found: set[str] = set()

@@ -7,11 +7,13 @@ There are four ways to fail, and none depends on units:
   begin to matter if that is more. A parameter that runs off to infinity ends so, while one that is
   merely near 0, or in a narrow valley, does not.
 - Flat: the terms that hold the nonlinear parameters explain no more than noise would.
-- Beyond the data: a named model's midpoint lies outside the range of x, with wide limits.
+- Beyond the data: a named model's midpoint lies outside the range of x, with wide limits
+  (see `midpoint`).
 """
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -21,10 +23,18 @@ from xlfit.core.fitting.named import Midpoint
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.descent import project
 from xlfit.core.fitting.nonlinear.kernel import Kernel
+from xlfit.core.fitting.nonlinear.midpoint import (
+    Estimate,
+    beyond_reason,
+    flat_reason,
+    is_beyond,
+    outside,
+    unseen_plateaus,
+)
 from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
-from xlfit.core.formula import ZERO, Expression, Name, Unary, add, negate, shorten
+from xlfit.core.formula import ZERO, Expression, Name, add, negate, shorten
 
 VAGUE = 20.0
 _NULL_SHARE = 1e-5
@@ -54,7 +64,8 @@ def judge(kernel: Kernel, batch: Batch, minima: Minima, midpoint: Midpoint | Non
         flat | case.unsquarable | ~minima.converged | (case.inseparable | case.vague).any(axis=1)
     )
     if midpoint is not None:
-        doubtful |= case.outside(midpoint)
+        values = minima.parameters[:, kernel.names.index(midpoint.name)]
+        doubtful |= outside(midpoint, batch.x[0], values)
     verdicts: list[Verdict] = [{} for _ in range(len(batch))]
     for curve in np.flatnonzero(doubtful):
         verdicts[curve] = case.verdict(int(curve), bool(flat[curve]), midpoint)
@@ -114,15 +125,10 @@ class _Case:
             extra = np.maximum(self.minima.rank - len(baseline.names), 1)
             chance = betainc(self.freedom / 2, extra / 2, np.minimum(rss / plain, 1))
             # A wave or a peak is the best of many tries, one for every few rows.
-            density = 0.4 if structure.waves else 0.15 if structure.locations else 0.0
+            density = 0.4 if structure.waves else 0.3 if structure.locations else 0.0
             tries = np.maximum(density * self.batch.counts, 1)
             flat |= weak & (chance * tries > level)
         return flat
-
-    def outside(self, midpoint: Midpoint) -> Mask:
-        x, value = self.batch.x[0], self._midpoint(midpoint)
-        least = np.where(x > 0, x, np.inf).min(axis=1) if midpoint.scale == "dose" else x[:, 0]
-        return (value < least) | (value > x[:, -1])
 
     def verdict(self, curve: int, flat: bool, midpoint: Midpoint | None) -> Verdict:
         minima, names = self.minima, self.kernel.names
@@ -135,7 +141,7 @@ class _Case:
                 "or give an origin."
             )
         inseparable, vague = self.inseparable[curve], self.vague[curve]
-        if (points := self._distinct_points(curve)) < len(names) and inseparable.any():
+        if inseparable.any() and (points := len(self.batch.distinct_x(curve))) < len(names):
             return self._because(
                 names,
                 f"{len(names)} parameters need as many different x, not {points}, "
@@ -155,11 +161,12 @@ class _Case:
         if flat:
             structure = self.kernel.structure
             shaped = {name for term in _shaped_terms(structure) for name in structure.held[term]}
-            reasons = self._because((name in shaped for name in names), _FLAT)
+            reasons = self._because(shaped, _FLAT)
         elif vague.any() or not settled:
-            reasons = self._because(vague | inseparable, _RUNS_OFF)
+            reasons = self._because(compress(names, vague | inseparable), _RUNS_OFF)
         else:
-            reasons = self._because(inseparable, _INSEPARABLE if inseparable.sum() > 1 else _IDLE)
+            why = _INSEPARABLE if inseparable.sum() > 1 else _IDLE
+            reasons = self._because(compress(names, inseparable), why)
         if midpoint is not None:
             reasons = self._with_midpoint(curve, midpoint, reasons, flat)
         return reasons
@@ -167,59 +174,21 @@ class _Case:
     def _with_midpoint(
         self, curve: int, midpoint: Midpoint, reasons: dict[str, str], flat: bool
     ) -> dict[str, str]:
-        if beyond := self._beyond(curve, midpoint, midpoint.name in reasons and not flat):
-            return dict.fromkeys(reasons | beyond, beyond[midpoint.name])
+        figures = map(Estimate, self.minima.parameters[curve], self.errors[curve])
+        estimates = dict(zip(self.kernel.names, figures, strict=True))
+        loose = midpoint.name in reasons and not flat
+        x, freedom = self.batch.distinct_x(curve)[:, 0], int(self.freedom[curve])
+        if is_beyond(midpoint, x, estimates[midpoint.name], freedom, loose):
+            unseen = unseen_plateaus(midpoint, self.batch.y[curve], estimates)
+            return dict.fromkeys([*reasons, midpoint.name, *unseen], beyond_reason(midpoint))
         if flat and midpoint.scale != "x":
-            reason = (
-                f"The response is flat to within its noise, so any {midpoint.name} lies beyond the "
-                "doses: test a wider range."
-            )
-            return dict.fromkeys(reasons, reason)
+            return dict.fromkeys(reasons, flat_reason(midpoint))
         return reasons
-
-    def _beyond(self, curve: int, midpoint: Midpoint, undetermined: bool) -> dict[str, str]:
-        names = self.kernel.names
-        x = np.unique(self.batch.x[0][min(curve, len(self.batch.x[0]) - 1)])
-        x = x[x > 0] if midpoint.scale == "dose" else x
-        value, error = (
-            self._midpoint(midpoint)[curve],
-            self.errors[curve, names.index(midpoint.name)],
-        )
-        # A step at the last point is the foot of any curve that is centred further out.
-        edge = int(undetermined and len(x) > 3)
-        if len(x) < 2 or x[edge] <= value <= x[-1 - edge]:
-            return {}
-        if not undetermined and self.minima.converged[curve]:
-            from scipy.special import stdtrit
-
-            reach = stdtrit(max(self.freedom[curve], 1), 0.975) * error
-            allowed = {"dose": np.log(3) * abs(value), "log dose": np.log10(3)}
-            if reach < allowed.get(midpoint.scale, np.abs(value - x).max()):
-                return {}
-        y = self.batch.y[curve]
-        distance = np.abs(self.minima.parameters[curve] - (y.max() + y.min()) / 2)
-        unseen = distance + self.errors[curve] > 0.75 * np.ptp(y)
-        far = [name for name in midpoint.plateaus if name in names and unseen[names.index(name)]]
-        where = "the range of x" if midpoint.scale == "x" else "the doses"
-        reason = (
-            f"{midpoint.name} lies beyond {where}, where the data cannot determine it: "
-            "measure a wider range, or fix a plateau with a constraint."
-        )
-        return dict.fromkeys([midpoint.name, *far], reason)
-
-    def _midpoint(self, midpoint: Midpoint) -> Array:
-        return self.minima.parameters[:, self.kernel.names.index(midpoint.name)]
-
-    def _distinct_points(self, curve: int) -> int:
-        x = np.array([column[min(curve, len(column) - 1)] for column in self.batch.x])
-        return 1 + int(np.diff(x).any(axis=0).sum())
 
     def _at_kink(self, curve: int) -> bool:
         """A corner of ABS that rests on a data point is a minimum with no zero gradient."""
-        nodes, minima = self.kernel.structure.nodes, self.minima
-        if not any(isinstance(node, Unary) and node.function == "abs" for node in nodes):
-            return False
-        return bool(squared(minima.projected[curve]) * self.freedom[curve] < 4 * minima.rss[curve])
+        gain, rss = squared(self.minima.projected[curve]), self.minima.rss[curve]
+        return self.kernel.structure.kinked and bool(gain * self.freedom[curve] < 4 * rss)
 
     def _at_limit(self, curve: int, running: Mask) -> bool:
         """Whether the curve has settled although its parameters run on, which cancel as they go."""
@@ -243,11 +212,8 @@ class _Case:
             "bound or fix a parameter, give a start or an origin, or use a simpler model."
         )
 
-    def _because(self, chosen: Iterable[object], why: str) -> dict[str, str]:
-        order = self.kernel.structure.appearance
-        names = sorted(
-            (n for n, c in zip(self.kernel.names, chosen, strict=True) if c), key=order.index
-        )
+    def _because(self, chosen: Iterable[str], why: str) -> dict[str, str]:
+        names = sorted(chosen, key=self.kernel.structure.appearance.index)
         listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
         return dict.fromkeys(names, f"The data cannot determine {shorten(listed, 100)}: {why}.")
 

@@ -49,8 +49,9 @@ class Wave:
         turn = angles - _value(self.argument, structure, candidates, x)
         return self._turned(structure, batch, candidates, turn)
 
-    def half_turn(self, structure: Structure, batch: Batch, nonlinear: Array) -> Array:
-        return self._turned(structure, batch, nonlinear[:, None].copy(), np.pi)[:, 0]
+    def turn(self, structure: Structure, batch: Batch, nonlinear: Array, angle: float) -> Array:
+        """With the phase moved by an angle, and then by whole turns into its principal range."""
+        return self._turned(structure, batch, nonlinear[:, None].copy(), angle)[:, 0]
 
     def preference(
         self, structure: Structure, batch: Batch, nonlinear: Array, candidates: Array

@@ -1,0 +1,101 @@
+"""Bounds and fixed values."""
+
+import numpy as np
+import pytest
+from scipy.optimize import least_squares
+
+from tests.curves import evaluate, fit, named, noise, standard_errors
+from xlfit.core.errors import InputError
+from xlfit.core.fitting.named import NAMED_MODELS
+
+X = np.arange(0.0, 30)
+TRUTH = {
+    "decay": {"plateau": 1, "span": 5, "k": 0.2},
+    "gaussian": {"height": 5, "center": 14, "sd": 3},
+    "4pl": {"bottom": 1, "top": 10, "ec50": 9, "hill": -2},
+    "sine": {"offset": 1, "amplitude": 2, "period": 9, "phase": 1},
+}
+
+
+def sample(model):
+    return evaluate(NAMED_MODELS[model].formula, X, TRUTH[model]) + noise(30, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "operator", "end"),
+    [
+        ("decay", "k", ">=", 0.3),
+        ("decay", "span", "<=", 4.5),
+        ("gaussian", "sd", ">=", 3.5),
+        ("4pl", "ec50", "<=", 8),
+        # The mirror image of the best curve would meet each of these.
+        ("gaussian", "sd", "<=", 2),
+        ("4pl", "bottom", ">=", 1.5),
+        ("4pl", "top", "<=", 9.5),
+        ("sine", "amplitude", "<=", 1),
+    ],
+)
+def test_a_bound_that_binds_is_met_exactly(model, name, operator, end):
+    y, truth, text = sample(model), TRUTH[model], f"{name}{operator}{end}"
+    others = [key for key in truth if key != name]
+
+    def residuals(values):
+        parameters = dict(zip(others, values, strict=True)) | {name: end}
+        return evaluate(NAMED_MODELS[model].formula, X, parameters) - y
+
+    best = least_squares(residuals, [truth[key] for key in others], xtol=1e-14, ftol=1e-14).x
+    result = fit(X, y, model, text)
+    assert named(result)[name] == end
+    assert [named(result)[key] for key in others] == pytest.approx(best, rel=1e-5)
+    assert (result.binding, result.free) == ((text,), len(others))
+
+
+def test_slack_bounds_change_nothing():
+    y = sample("decay")
+    result = fit(X, y, "decay", "0<=k<=1; span>=0; plateau<=9")
+    assert result.parameters == pytest.approx(fit(X, y, "decay").parameters, rel=1e-10)
+    assert not result.binding
+
+
+def test_a_bound_at_the_exact_optimum_does_not_bind():
+    result = fit(X, 5 * np.exp(-0.2 * X), "decay", "plateau>=0")
+    assert result.parameters == pytest.approx([0, 5, 0.2], abs=1e-12)
+    assert not result.binding
+
+
+def test_a_bound_may_ask_for_the_mirror_image():
+    usual, mirrored = (fit(X, sample("4pl"), "4pl", text) for text in ("", "hill>=0"))
+    bottom, top, ec50, hill = usual.parameters
+    assert mirrored.parameters == pytest.approx([top, bottom, ec50, -hill])
+
+
+def test_a_fixed_parameter_keeps_its_row_with_no_error():
+    y = sample("decay")
+    fixed, written = fit(X, y, "decay", "plateau=1"), fit(X, y, "1+s*exp(-k*x)")
+    assert fixed.parameters == pytest.approx([1, *written.parameters])
+    assert standard_errors(fixed) == pytest.approx([0, *standard_errors(written)])
+    assert (fixed.free, fixed.binding) == (2, ())
+
+
+def test_fixing_the_nonlinear_parameters_leaves_a_linear_fit():
+    y, basis = sample("decay"), np.column_stack([np.ones(30), np.exp(-0.25 * X)])
+    result = fit(X, y, "decay", "k=0.25")
+    assert result.parameters == pytest.approx([*np.linalg.lstsq(basis, y)[0], 0.25])
+
+
+def test_every_parameter_may_be_fixed():
+    result = fit(X, sample("decay"), "decay", "plateau=1; span=5; k=0.2")
+    assert (result.parameters.tolist(), result.free) == ([1, 5, 0.2], 0)
+    assert result.rss == pytest.approx(np.sum(noise(30, 0.05) ** 2))
+
+
+def test_no_intercept_fixes_the_constant_term():
+    assert named(fit(X, sample("decay"), "decay", intercept=False))["plateau"] == 0
+    with pytest.raises(InputError, match="no constant term"):
+        fit(X, sample("decay"), "exponential", intercept=False)
+
+
+@pytest.mark.parametrize("constraints", ["decreasing", "f(0)=6", "plateau+span=6"])
+def test_other_constraints_are_refused(constraints):
+    with pytest.raises(InputError, match="cannot take"):
+        fit(X, sample("decay"), "decay", constraints)
