@@ -178,5 +178,5 @@ def test_other_kinds_of_function(path):
 
 
 def test_calls_on_plain_ranges_do_not_start_the_engine(path, monkeypatch):
-    monkeypatch.setattr("xlfit.workbook.recalc.engine.Engine", None)
+    monkeypatch.setattr("xlfit.workbook.recalc.engine.adapter.Engine", None)
     assert stored(recalculated(with_openpyxl(path, DATA | {"D1": f"={FIT}"})), "D3") == approx(3)

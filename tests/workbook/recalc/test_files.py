@@ -198,7 +198,7 @@ def test_killing_it_while_it_writes_loses_nothing(path):
     before = with_xlsxwriter(path, CELLS).read_bytes()
     stalled = """import sys, time
 from xlfit.cli import main
-from xlfit.workbook.recalc import package
+from xlfit.workbook.recalc.file import package
 append = package._append
 def stall(archive, file, *rest):
     append(archive, file, *rest)

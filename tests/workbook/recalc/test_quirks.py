@@ -27,6 +27,7 @@ def computed(path, formula):
 
 
 def prepare(book):
+    book.worksheets()[0].add_table("K5:K7", {"name": "Sales", "data": [[5], [6]]})
     book.worksheets()[0].set_row(1, options={"hidden": True})
     for name, text in NAMES.items():
         book.define_name(name, "=" + text)
@@ -47,6 +48,14 @@ def prepare(book):
         ("SUM(--(FREQUENCY(A1:A4,A1:A4)>0))", 4),
         ("SUM(doubled)", 20),
         ("above+1", 8),
+        ("INDEX(H:H,ROW()-1)+1", 8),
+        ("SUM(H$1:INDEX(H:H,ROW()-1))", 7),
+        ('SUM(INDIRECT("COLUMN"))', 10),
+        ('SUM(INDIRECT("S!"&"column"))', 10),
+        ('INDIRECT("column")*2', 6),
+        ('SUM(INDIRECT("Sales[Column1]"))', 11),
+        ('INDIRECT("R[1]C[-6]",FALSE)', 16),
+        ('IFERROR(INDIRECT("nothing"),1)', 1),
         # A range where one value belongs is cut to the formula's row, whatever else is there.
         ("A1:A4*2", 6),
         ("column*2", 6),
@@ -128,6 +137,9 @@ def test_array_formulas(path, formula, right):
         "SUMPRODUCT(SUBTOTAL(9,OFFSET(A1,{0;1},0)))",
         'SUMIFS(A1:A4,C1:C4,"<>#N/A")',
         "LOOKUP(2,A1:A4,B1)",
+        'IFERROR(INDIRECT("above"),0)',
+        'IFERROR(INDIRECT("E1#"),0)',
+        'IFERROR(INDIRECT("[other.xlsx]S!A1"),0)',
         'CELL("filename")',
         'GETPIVOTDATA("x",A1)',
         '_xlfn.WEBSERVICE("x")',

@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 import xlfit
-from tests.workbook.recalc.books import with_openpyxl
-from xlfit.workbook.recalc import runs
+from tests.workbook.recalc.books import Dynamic, with_openpyxl, with_xlsxwriter
+from xlfit.workbook.recalc.compute import runs
 
 ROWS = runs.SHORTEST + 20
 VALUES = [
@@ -77,3 +77,14 @@ def test_a_column_before_and_after_a_fit(path):
     for row in range(1, ROWS + 1):
         cells |= {f"A{row}": row, f"B{row}": f"=3*A{row}+1", f"C{row}": f"=B{row}-$E$2*A{row}"}
     assert values(with_openpyxl(path, cells))["S!F1"][1][0] == approx((ROWS,))
+
+
+def test_many_lookups_in_a_small_table_that_is_computed_later(path):
+    cells = {"O'Neil!A1": Dynamic("=_xlfn.SEQUENCE(20)"), "E1": "=POLYFIT_LS({0;3},{0;1},1)"}
+    cells |= {f"O'Neil!B{row}": f"=A{row}*S!$E$2" for row in range(1, 21)}
+    table = "'O''Neil'!$A$1:$B$20"
+    for row in range(1, ROWS + 1):
+        cells[f"A{row}"] = f"=VLOOKUP(MOD(ROW(),20)+1,{table},2,0)+INDEX({table},2,1)+SUM({table})"
+    found = values(with_xlsxwriter(path, cells))
+    rows = range(1, ROWS + 1)
+    assert [found[f"S!A{r}"][1][0][0] for r in rows] == approx([3 * (r % 20) + 845 for r in rows])

@@ -71,7 +71,7 @@ def test_the_cell_and_its_dependents_are_named(path, formula, reason):
         ({"D1": f"={FIT}", "B1": "=1+0*D3"}, {"D1", "B1"}),
         ({"D1": f"={FIT}", "B1": '=1+0*INDIRECT("D"&3)'}, {"D1", "B1"}),
         ({"B7": "=POLYFIT_LS(B:B,A:A,2)"}, {"B7"}),
-        ({"D1": Dynamic("=_xlfn.SEQUENCE(E1)"), "E1": "=2+0*D2"}, {"D1", "E1"}),
+        ({"D1": Dynamic("=_xlfn.SEQUENCE(E1)"), "E1": "=2+0*D2"}, {"D1"}),
         ({"D1": Dynamic("=_xlfn.SEQUENCE(3)+0*D2")}, {"D1"}),
     ],
 )

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from xlfit.core.errors import InputError
 from xlfit.workbook.recalc import report
-from xlfit.workbook.recalc.book import read_book
-from xlfit.workbook.recalc.calculation import Calculation
 from xlfit.workbook.recalc.changes import NewValue, apply_changes
+from xlfit.workbook.recalc.compute.calculation import Calculation
+from xlfit.workbook.recalc.file.book import read_book
 from xlfit.workbook.recalc.result import Recalculation, UnsupportedError
 from xlfit.workbook.recalc.save import save
 

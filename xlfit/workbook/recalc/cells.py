@@ -72,7 +72,9 @@ class Cells:
         return [number if number == number else other for number, other in pairs]
 
     def value(self, key: int) -> Cell | None:
-        return self.at(np.array([key])).values()[0]
+        index = self.keys.searchsorted(key)
+        found = index < len(self) and self.keys[index] == key
+        return self[index : index + 1].values()[0] if found else None
 
     def at(self, keys: Integers) -> "Cells":
         """The cells at these keys, blank where there is none."""
@@ -87,10 +89,11 @@ class Cells:
         return self[~among(self.keys, np.sort(keys))] if len(keys) else self
 
     def within(self, area: Area) -> "Cells":
-        tops = area.key + ROWS * np.arange(area.shape[1])
-        starts = np.searchsorted(self.keys, tops)
-        stops = np.searchsorted(self.keys, tops + area.shape[0])
-        return self[slice(starts[0], stops[0]) if len(tops) == 1 else ranges(starts, stops)[1]]
+        key, (rows, columns) = area.key, area.shape
+        if columns == 1:
+            return self[self.keys.searchsorted(key) : self.keys.searchsorted(key + rows)]
+        tops = key + ROWS * np.arange(columns)
+        return self[ranges(self.keys.searchsorted(tops), self.keys.searchsorted(tops + rows))[1]]
 
     def covered(self, table: Integers) -> Mask:
         """Which cells lie in any area of a table."""
@@ -102,6 +105,8 @@ class Cells:
 
     def block(self, area: Area) -> Block:
         cells = self.within(area)
+        if len(cells) == area.size and not np.isnan(cells.numbers).any():
+            return Block(cells.numbers.reshape(area.shape[::-1]).T.copy())
         _, rows, columns = unpack(cells.keys - area.key)
         numbers = np.full(area.shape, np.nan)
         numbers[rows, columns] = cells.numbers

@@ -12,13 +12,13 @@ from xlfit.sheet.block import as_text, python_cell
 from xlfit.sheet.options import nearest
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import Area
-from xlfit.workbook.recalc.book import Book, NameKey
-from xlfit.workbook.recalc.calls import ranges_of
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.expand import Expander
-from xlfit.workbook.recalc.pattern import moved
-from xlfit.workbook.recalc.scan import Kind, iso_date
-from xlfit.workbook.recalc.syntax import Reference, UnsupportedFormulaError, text_literal
+from xlfit.workbook.recalc.file.book import Book, NameKey
+from xlfit.workbook.recalc.file.scan import Kind, iso_date
+from xlfit.workbook.recalc.formula.calls import ranges_of
+from xlfit.workbook.recalc.formula.expand import Expander
+from xlfit.workbook.recalc.formula.pattern import moved
+from xlfit.workbook.recalc.formula.syntax import Reference, UnsupportedFormulaError, text_literal
 
 NewValue = float | str | bool | dt.date | dt.time | CellError | None
 

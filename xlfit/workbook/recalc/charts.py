@@ -6,14 +6,14 @@ from html import unescape
 
 from xlfit.sheet.block import as_text
 from xlfit.workbook.recalc.address import Area, Integers, unpack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.calls import ranges_of
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.expand import Expander
-from xlfit.workbook.recalc.markup import encode_text
-from xlfit.workbook.recalc.package import CONTENT_TYPES, Content
-from xlfit.workbook.recalc.syntax import Reference, UnsupportedFormulaError, only
-from xlfit.workbook.recalc.values import Values
+from xlfit.workbook.recalc.compute.values import Values
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.markup import encode_text
+from xlfit.workbook.recalc.file.package import CONTENT_TYPES, Content
+from xlfit.workbook.recalc.formula.calls import ranges_of
+from xlfit.workbook.recalc.formula.expand import Expander
+from xlfit.workbook.recalc.formula.syntax import Reference, UnsupportedFormulaError, only
 
 _CACHE = re.compile(
     rb"(?P<head><(?P<prefix>\w+:|)f>(?P<source>[^<]*)</(?P=prefix)f>\s*"

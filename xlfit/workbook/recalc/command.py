@@ -15,8 +15,8 @@ from xlfit.core.errors import InputError
 from xlfit.sheet.numerals import read_number
 from xlfit.sheet.values import Cell
 from xlfit.workbook.recalc.changes import NewValue
+from xlfit.workbook.recalc.formula.pattern import QUOTED
 from xlfit.workbook.recalc.jobs import Job, Report, Status, run_jobs
-from xlfit.workbook.recalc.pattern import QUOTED
 
 _ASSIGNMENT = re.compile(rf"((?:{QUOTED}!)?[^=]+)=(.*)", re.S)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?")
@@ -129,6 +129,8 @@ def _results(report: Report, titled: bool) -> Iterator[str]:
         yield f"Wrote {job.output}"
     elif report.status is Status.OK and job.check:
         yield f"{job.path}: The {'other ' * bool(report.unsupported)}stored values are up to date."
+    elif report.status is Status.OK and not (report.results or report.unsupported):
+        yield f"{job.path}: There are no formulas."
 
 
 def _notes(report: Report) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Recalculating workbooks for the command line, so that one failure stops no other."""
 
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from xlfit.workbook.recalc.result import (
 
 # Windows can wait on no more.
 _MOST_WORKERS = 61
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 _DIED = "The process that was recalculating it died; it may have run out of memory."
 
 
@@ -54,6 +56,8 @@ class Report:
 
 
 def run_job(job: Job) -> Report:
+    # A workbook is many objects and no cycles, so frequent collections only cost time.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         done = recalculate(
             job.path, job.output, changes=job.changes, keep_unsupported=job.keep_unsupported
@@ -65,7 +69,8 @@ def run_job(job: Job) -> Report:
     except XlfitError as error:
         return Report(job, Status.REFUSED, str(error))
     except OSError as error:
-        return Report(job, Status.REFUSED, f"{error.strerror or error}.")
+        other = f" ({error.filename})" if error.filename not in (None, str(job.path)) else ""
+        return Report(job, Status.REFUSED, f"{error.strerror or error}{other}.")
     except MemoryError:
         return Report(job, Status.REFUSED, "There is not enough memory for this workbook.")
     except Exception as error:

@@ -8,14 +8,14 @@ import numpy as np
 
 from xlfit.sheet.values import CellError
 from xlfit.workbook.recalc.address import Area, pack, unpack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.calculation import Outcome
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.patch import CLASSIC_ERRORS
-from xlfit.workbook.recalc.pattern import moved
+from xlfit.workbook.recalc.compute.calculation import Outcome
+from xlfit.workbook.recalc.compute.schedule import Schedule
+from xlfit.workbook.recalc.compute.values import SPILL
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.patch import CLASSIC_ERRORS
+from xlfit.workbook.recalc.formula.pattern import moved
 from xlfit.workbook.recalc.result import FailedCall, FormulaResult, StaleCell, UnsupportedCell
-from xlfit.workbook.recalc.schedule import Schedule
-from xlfit.workbook.recalc.values import SPILL
 
 Item = TypeVar("Item")
 

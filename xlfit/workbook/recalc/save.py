@@ -7,14 +7,14 @@ import numpy as np
 
 from xlfit.core.atomic import atomic_write
 from xlfit.workbook.recalc.address import unpack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.calculation import Outcome
 from xlfit.workbook.recalc.changes import Changes
 from xlfit.workbook.recalc.charts import refreshed_charts
-from xlfit.workbook.recalc.package import Content, reading
-from xlfit.workbook.recalc.parts import Parts
-from xlfit.workbook.recalc.patch import Edit, Patcher
-from xlfit.workbook.recalc.values import SPILL
+from xlfit.workbook.recalc.compute.calculation import Outcome
+from xlfit.workbook.recalc.compute.values import SPILL
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.package import Content, reading
+from xlfit.workbook.recalc.file.parts import Parts
+from xlfit.workbook.recalc.file.patch import Edit, Patcher
 
 
 def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:

@@ -41,6 +41,8 @@ _Action = IntEnum(
     "SET_TEXT SET_BOOL SET_ERROR SET_FORMULA SPILL SET_NUMBER GET_VALUE GET_ITEM",
     start=0,
 )
+_STACK_BYTES = 1 << 16
+_RECORD_BYTES = 16
 _BATCH = 1 << 15
 # Room for the longest text of a cell, several times over.
 _TEXT_BYTES = 1 << 19
@@ -50,7 +52,8 @@ class EngineError(NoAnswerError):
     def __init__(self, cause: object) -> None:
         first_line = str(cause).strip().partition("\n")[0][:100]
         super().__init__(
-            f"The formula engine failed ({first_line}); the workbook may be too large for it."
+            f"The formula engine failed ({first_line}); split the workbook if it is very large, "
+            "or else report this."
         )
 
 
@@ -100,6 +103,7 @@ class Engine:
         self._call("_initialize")
         self._output = self._call("malloc", 64)
         self._texts = self._call("malloc", _TEXT_BYTES)
+        self._stack, self._stack_used = self._call("malloc", _STACK_BYTES), 0
         self._require("fm_workbook_create", self._output)
         self._book = self._word(self._output)
         self._now = dt.datetime.now().timetuple()[:6]
@@ -123,10 +127,18 @@ class Engine:
                 self._known[function] = not self._call("fm_function_metadata", name, self._output)
         return self._known[function]
 
-    def parses(self, formula: str) -> bool:
-        """Whether the engine can read a formula. This spoils the workbook that it holds."""
-        with self._lent(_c_text(formula)) as text:
-            return not self._call("fm_workbook_set_formula", self._book, 0, 0, 0, text)
+    def unreadable(self, formulas: Sequence[str]) -> Iterator[int]:
+        """Which formulas the engine cannot parse. This spoils the workbook that it holds."""
+        with self._lent_texts(formulas) as texts:
+            corner = np.zeros_like(texts)
+            with self._lent(_records(corner, corner, corner, texts)) as records:
+                done = 0
+                while done < len(texts):
+                    rest = (records + _RECORD_BYTES * done, len(texts) - done)
+                    done += self._call("each", _Action.SET_FORMULA, self._book, *rest)
+                    if done < len(texts):
+                        yield done
+                        done += 1
 
     def formula(self, key: int) -> str:
         self._require("fm_workbook_get_formula", self._book, *unpack(key), self._output)
@@ -186,7 +198,7 @@ class Engine:
             with self._lent(bytes(_VALUE.itemsize * len(batch))) as data:
                 outputs = data + _VALUE.itemsize * np.arange(len(batch))
                 with self._lent(_records(*batch.T, outputs)) as records:
-                    room = (self._texts, self._texts + _TEXT_BYTES)
+                    room = (self._texts, self._texts + _TEXT_BYTES, self._output)
                     done = self._call("read", action, self._book, records, len(batch), *room)
                 if not done:
                     raise self._failure()
@@ -197,18 +209,20 @@ class Engine:
                 found[kinds == _LOGICAL] = (values["code"][kinds == _LOGICAL] != 0).tolist()
                 found[kinds == _ERROR] = [_ERRORS[c] for c in values["code"][kinds == _ERROR]]
                 found[kinds > _ERROR] = CellError("#CALC!")
-            if count := int((kinds == _TEXT).sum()):
-                texts = self._bytes(self._texts, _TEXT_BYTES).split(b"\0", count)[:count]
-                found[kinds == _TEXT] = [text.decode(errors="replace") for text in texts]
+                texts = self._bytes(self._texts, self._word(self._output) - self._texts)
+                found[kinds == _TEXT] = texts.decode(errors="replace").split("\0")[:-1]
             start += done
         return numbers, others
 
     def _send_texts(self, action: int, keys: Integers, texts: Sequence[str]) -> None:
-        if texts:
-            encoded = list(map(_c_text, texts))
-            starts = np.cumsum([0, *map(len, encoded[:-1])])
-            with self._lent(b"".join(encoded)) as data:
-                self._each(action, keys, data + starts)
+        with self._lent_texts(texts) as pointers:
+            self._each(action, keys, pointers)
+
+    @contextmanager
+    def _lent_texts(self, texts: Sequence[str]) -> Iterator[Integers]:
+        encoded = list(map(_c_text, texts))
+        with self._lent(b"".join(encoded)) as data:
+            yield data + np.cumsum([0, *map(len, encoded)], dtype=np.int64)[:-1]
 
     def _each(self, action: int, keys: Integers, last: Integers) -> None:
         if len(keys):
@@ -218,14 +232,19 @@ class Engine:
 
     @contextmanager
     def _lent(self, data: bytes) -> Iterator[int]:
-        """A copy of the data in the engine's memory."""
-        pointer = self._call("malloc", len(data) + 1)
+        """A copy of the data in the engine's memory. Small ones share a stack, to save calls."""
+        top, size = self._stack_used, -(-len(data) // 8) * 8
+        small = top + size <= _STACK_BYTES
+        pointer = self._stack + top if small else self._call("malloc", size)
         if not pointer:
             raise EngineError("out of memory")
+        self._stack_used += size * small
         if data:
             self._memory.write(self._store, data, pointer)
         yield pointer
-        self._call("free", pointer)
+        self._stack_used = top
+        if not small:
+            self._call("free", pointer)
 
     def _call(self, name: str, *arguments: int) -> int:
         function = self._exports[name]

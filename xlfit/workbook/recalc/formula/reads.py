@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from xlfit.sheet.values import Cell
 from xlfit.workbook.recalc.address import Area, pack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.calls import Lifted, Range, Source, ranges_of
-from xlfit.workbook.recalc.quirks import for_engine
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.formula.calls import Lifted, Range, Source, ranges_of
+from xlfit.workbook.recalc.formula.quirks import for_engine
+from xlfit.workbook.recalc.formula.syntax import (
     SPAN,
     Call,
     Expression,
@@ -30,10 +30,12 @@ _PLACE_ONLY = frozenset(
 # Functions that compute a reference, and which of their arguments must be single values.
 _COMPUTE_REFERENCES = {"INDIRECT": slice(None), "OFFSET": slice(1, None), SPAN: slice(0)}
 _PROBE = (
-    'IF(IFERROR(sizes>1,FALSE),TRUE,LET(_xlpm.at,target,TEXTJOIN(" ",TRUE,'
+    'IF(IFERROR(beyond,FALSE),TRUE,LET(_xlpm.at,target,TEXTJOIN(" ",TRUE,'
     "SHEET(_xlpm.at)-1,ROW(INDEX(_xlpm.at,1,1))-1,COLUMN(INDEX(_xlpm.at,1,1))-1,"
     "ROWS(_xlpm.at),COLUMNS(_xlpm.at))))"
 )
+# Another workbook, a part of a table or `A1#`, none of which the engine's INDIRECT reads.
+_UNREAD_TEXT = 'IFERROR(IF(ISREF(target),FALSE,OR(RIGHT(text)="#",ISNUMBER(FIND("[",text)))),FALSE)'
 
 
 def written_ranges(expression: Expression, book: Book, key: int) -> Iterator[Range]:
@@ -47,19 +49,26 @@ def probes(lifted: Lifted) -> Iterator[Source | None]:
     for piece in lifted.pieces:
         for node, is_read in _operands(piece):
             if isinstance(node, Call) and node.function in _COMPUTE_REFERENCES:
-                singles = filter(None, node.arguments[_COMPUTE_REFERENCES[node.function]])
-                sizes = [(compose("ROWS(one)*COLUMNS(one)", one=one),) for one in singles]
-                largest = Call("MAX", ((compose("1"),), *sizes))
                 target = node if is_read or node.name == SPAN else compose("#N/A")
-                probe = compose(_PROBE, sizes=(largest,), target=(target,))
+                probe = compose(_PROBE, beyond=(_beyond_the_engine(node),), target=(target,))
                 alone = lifted.standing_alone((probe,))
                 yield Source(for_engine(alone), lifted.origin) if alone else None
+
+
+def _beyond_the_engine(call: Call) -> Node:
+    singles = filter(None, call.arguments[_COMPUTE_REFERENCES[call.function]])
+    tests = [compose("ROWS(one)*COLUMNS(one)>1", one=one) for one in singles]
+    if call.function == "INDIRECT" and call.arguments and call.arguments[0]:
+        tests.append(compose(_UNREAD_TEXT, target=(call,), text=call.arguments[0]))
+    return Call("OR", tuple((test,) for test in (compose("FALSE"), *tests)))
 
 
 def probed_area(answer: Cell | None) -> Area | None:
     """None if the reference is an error."""
     if answer is True:
-        raise UnsupportedFormulaError("gives OFFSET or INDIRECT an array, which the engine lacks")
+        raise UnsupportedFormulaError(
+            "gives OFFSET or INDIRECT an array, or a text that only Excel reads"
+        )
     if not isinstance(answer, str):
         return None
     sheet, row, column, rows, columns = map(int, answer.split())

@@ -14,7 +14,7 @@
   (import "engine" "fm_workbook_evaluate_formula_array_cell"
     (func $get_item (param i32 i32 i32) (result i32)))
 
-  ;; In the order of `_Action` in engine.py.
+  ;; In the order of `_Action` in adapter.py.
   (table funcref (elem $set_text $set_bool $set_error $set_formula $spill_info $number_at
     $get_value $item_at))
 
@@ -49,9 +49,10 @@
 
   ;; As `each`, for an action that writes a value. The engine lends a text only until its next
   ;; call, so texts are copied from $text on, each with its closing zero, until $end is reached.
+  ;; Where the copies stop is stored at $reached.
   (func (export "read")
     (param $action i32) (param $book i32) (param $record i32) (param $count i32)
-    (param $text i32) (param $end i32) (result i32)
+    (param $text i32) (param $end i32) (param $reached i32) (result i32)
     (local $done i32) (local $value i32) (local $from i32) (local $byte i32)
     (block $stop
       (loop $next
@@ -71,4 +72,5 @@
         (local.set $record (i32.add (local.get $record) (i32.const 16)))
         (local.set $done (i32.add (local.get $done) (i32.const 1)))
         (br $next)))
+    (i32.store (local.get $reached) (local.get $text))
     (local.get $done)))

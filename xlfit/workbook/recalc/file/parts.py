@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Mapping
 from xml.dom.minidom import Document, Element, parseString
 
-from xlfit.workbook.recalc.book import Book, NameKey, name_key
-from xlfit.workbook.recalc.markup import MAIN, RELATIONSHIPS
-from xlfit.workbook.recalc.package import CONTENT_TYPES, Content, relationships_part
+from xlfit.workbook.recalc.file.book import Book, NameKey, name_key
+from xlfit.workbook.recalc.file.markup import MAIN, RELATIONSHIPS
+from xlfit.workbook.recalc.file.package import CONTENT_TYPES, Content, relationships_part
 
 _DYNAMIC = "XLDAPR"
 _DYNAMIC_NAMESPACE = "http://schemas.microsoft.com/office/spreadsheetml/2017/dynamicarray"

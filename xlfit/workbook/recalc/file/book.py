@@ -11,9 +11,9 @@ from xlfit.core import limits
 from xlfit.core.errors import InputError
 from xlfit.workbook.recalc.address import Area, area_table, quoted
 from xlfit.workbook.recalc.cells import Cells, among
-from xlfit.workbook.recalc.markup import decode_text, is_true, relation_id, rich_text
-from xlfit.workbook.recalc.package import Package, Relationship, reading
-from xlfit.workbook.recalc.scan import Formula, SheetContent, scan
+from xlfit.workbook.recalc.file.markup import decode_text, is_true, relation_id, rich_text
+from xlfit.workbook.recalc.file.package import Package, Relationship, reading
+from xlfit.workbook.recalc.file.scan import Formula, SheetContent, scan
 
 NameKey = tuple[int | None, str]
 """The sheet that a defined name belongs to, or None for the workbook; and the name, folded."""

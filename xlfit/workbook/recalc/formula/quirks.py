@@ -1,7 +1,7 @@
 """Calls that the engine is known to get wrong, in forms that it gets right.
 
 This is the last step before a formula goes to the engine, and it reads no other cells than the
-original does. Each entry has a case in tests/workbook/recalc/test_quirks.py.
+original does.
 """
 
 import re
@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from xlfit.workbook.recalc.address import ROWS
-from xlfit.workbook.recalc.intersection import may_be_array
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.formula.intersection import may_be_array
+from xlfit.workbook.recalc.formula.syntax import (
     ERROR,
     SPAN,
     Call,

@@ -11,11 +11,11 @@ from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.registry import call
 from xlfit.sheet.values import CellError, error_cell
 from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area, unpack
-from xlfit.workbook.recalc.calls import Argument, Range, Source
-from xlfit.workbook.recalc.model import Model
-from xlfit.workbook.recalc.plan import Plan
-from xlfit.workbook.recalc.scan import Kind
-from xlfit.workbook.recalc.values import SPILL, Values
+from xlfit.workbook.recalc.compute.model import Model
+from xlfit.workbook.recalc.compute.values import SPILL, Values
+from xlfit.workbook.recalc.file.scan import Kind
+from xlfit.workbook.recalc.formula.calls import Argument, Range, Source
+from xlfit.workbook.recalc.formula.plan import Plan
 
 
 class Runner:

@@ -4,9 +4,17 @@ import numpy as np
 
 from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import CellError
-from xlfit.workbook.recalc.address import ROWS, Area, Integers, area_table, overlapping, unpack
-from xlfit.workbook.recalc.book import Book
+from xlfit.workbook.recalc.address import (
+    COLUMNS,
+    ROWS,
+    Area,
+    Integers,
+    area_table,
+    overlapping,
+    unpack,
+)
 from xlfit.workbook.recalc.cells import Cells, Mask
+from xlfit.workbook.recalc.file.book import Book
 
 SPILL = CellError("#SPILL!")
 
@@ -18,7 +26,11 @@ class Values:
         self.firsts = Cells(keys, np.full(len(keys), np.nan), np.empty(len(keys), object))
         self.extents = np.column_stack([*unpack(keys), *unpack(keys)[1:]])
         self.arrays = arrays
-        self._spilled: dict[int, Cells] = {}
+        self._places = {index: place for place, index in enumerate(arrays.tolist())}
+        self._spills: dict[int, Cells] = {}
+        """The cells of each array but the first, by its place in `arrays`."""
+        self._spill_areas = np.asfortranarray(self.extents[arrays])
+        self._spill_columns: set[int] = set()
         self._obstacles = area_table(
             [area for sheet in book.sheets for area in sheet.merged]
             + [table.area for table in book.tables.values()]
@@ -33,7 +45,12 @@ class Values:
     def put(self, index: int, area: Area, cells: Cells) -> None:
         """`cells` has every cell of the area."""
         self.firsts.numbers[index], self.firsts.others[index] = cells.numbers[0], cells.others[0]
-        self.extents[index], self._spilled[index] = area, cells[1:]
+        if area.size > 1:
+            self._spill_columns.update(_columns(area))
+        if index in self._places:
+            place = self._places[index]
+            self.extents[index] = self._spill_areas[place] = area
+            self._spills[place] = cells[1:]
 
     def spill(self, index: int, block: Block) -> None:
         """Put a result where it has room, and #SPILL! where it has not."""
@@ -43,8 +60,8 @@ class Values:
             not area.fits
             or len(self.book.constants.within(area))
             or len(self.firsts.within(area)) > 1
-            or len(overlapping(self._obstacles, area))
-            or len(self._arrays_in(area)) > 1
+            or (len(self._obstacles) and len(overlapping(self._obstacles, area)))
+            or len(overlapping(self._spill_areas, area)) > 1
         ):
             area, block = Area.at(key), from_rows([[SPILL]])
         self.put(index, area, Cells.of_block(key, block))
@@ -62,14 +79,15 @@ class Values:
         self.put(index, area, Cells(area.cell_keys(), cells.numbers, cells.others))
 
     def within(self, area: Area) -> Cells:
-        spills = [self._spilled[i] for i in self._arrays_in(area) if i in self._spilled]
-        return Cells.join(
-            [part.within(area) for part in (self.book.constants, self.firsts, *spills)]
-        )
+        parts = [self.book.constants, self.firsts]
+        if not self._spill_columns.isdisjoint(_columns(area)):
+            places = overlapping(self._spill_areas, area).tolist()
+            parts += [self._spills[place] for place in places if place in self._spills]
+        return Cells.join([part.within(area) for part in parts])
 
     def results(self) -> Cells:
-        return Cells.join([self.firsts, *self._spilled.values()])
+        return Cells.join([self.firsts, *self._spills.values()])
 
-    def _arrays_in(self, area: Area) -> list[int]:
-        found: list[int] = self.arrays[overlapping(self.extents[self.arrays], area)].tolist()
-        return found
+
+def _columns(area: Area) -> range:
+    return range(area.sheet * COLUMNS + area.left, area.sheet * COLUMNS + area.right + 1)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import Area, cell_name, quoted, unpack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.expand import VARIABLE, is_ours
-from xlfit.workbook.recalc.pattern import TEXT, moved
-from xlfit.workbook.recalc.quirks import for_engine
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.formula.expand import VARIABLE, is_ours
+from xlfit.workbook.recalc.formula.pattern import TEXT, moved
+from xlfit.workbook.recalc.formula.quirks import for_engine
+from xlfit.workbook.recalc.formula.syntax import (
     ERROR,
     NUMBER,
     Call,

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from xlfit.workbook.recalc.address import Area, Integers
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.graph import Graph
-from xlfit.workbook.recalc.plan import Plan
-from xlfit.workbook.recalc.scan import Kind
+from xlfit.workbook.recalc.compute.graph import Graph
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.scan import Kind
+from xlfit.workbook.recalc.formula.plan import Plan
 
 CIRCULAR = "is part of a circular reference"
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from xlfit.workbook.recalc import intersection
 from xlfit.workbook.recalc.address import Area, unpack
-from xlfit.workbook.recalc.book import Book, NameKey
-from xlfit.workbook.recalc.calls import RANDOM, Lifted, Range, Site, Source
-from xlfit.workbook.recalc.expand import VARIABLE, Expander, unknown_function
-from xlfit.workbook.recalc.pattern import Pattern
-from xlfit.workbook.recalc.quirks import corrected, for_engine
-from xlfit.workbook.recalc.reads import probes, written_ranges
-from xlfit.workbook.recalc.scan import Formula, Kind
-from xlfit.workbook.recalc.settle import settle
-from xlfit.workbook.recalc.skeleton import one_sheet_of
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.engine.skeleton import one_sheet_of
+from xlfit.workbook.recalc.file.book import Book, NameKey
+from xlfit.workbook.recalc.file.scan import Formula, Kind
+from xlfit.workbook.recalc.formula import intersection
+from xlfit.workbook.recalc.formula.calls import RANDOM, Lifted, Range, Site, Source
+from xlfit.workbook.recalc.formula.expand import VARIABLE, Expander, unknown_function
+from xlfit.workbook.recalc.formula.pattern import Pattern
+from xlfit.workbook.recalc.formula.quirks import corrected, for_engine
+from xlfit.workbook.recalc.formula.reads import probes, written_ranges
+from xlfit.workbook.recalc.formula.settle import settle
+from xlfit.workbook.recalc.formula.syntax import (
     GROUP,
     SPAN,
     Call,
@@ -28,7 +28,7 @@ from xlfit.workbook.recalc.syntax import (
 )
 
 if TYPE_CHECKING:
-    from xlfit.workbook.recalc.engine import Engine
+    from xlfit.workbook.recalc.engine.adapter import Engine
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Plan:
     functions: frozenset[str] = frozenset()
     recursive_names: frozenset[NameKey] = frozenset()
 
-    @cached_property
+    @property
     def is_random(self) -> bool:
         return not RANDOM.isdisjoint(self.functions)
 
@@ -57,7 +57,7 @@ class Plan:
     def is_volatile(self) -> bool:
         return self.is_random or not self.functions.isdisjoint({"NOW", "TODAY"})
 
-    @cached_property
+    @property
     def needs_engine(self) -> bool:
         computed = (isinstance(a, Source) for site in self.sites for a in site.arguments)
         return not self.is_one_call or any(computed)
@@ -68,6 +68,10 @@ class Planner:
         self.book = book
         self._plans: dict[Hashable, Plan] = {}
         self._to_cut: list[tuple[Plan, Lifted]] = []
+        self._to_parse: list[tuple[Plan, str]] = []
+        self._calculated_by_excel = set(
+            book.stored.keys.tolist() if book.calculated_by_excel else ()
+        )
         self._table_edges = sorted(
             {edge for t in book.tables.values() for edge in (t.data.top, t.data.bottom + 1)}
         )
@@ -75,7 +79,7 @@ class Planner:
     @cached_property
     def engine(self) -> "Engine":
         """Started on first use: a workbook of xlfit calls on plain ranges never needs it."""
-        from xlfit.workbook.recalc.engine import Engine
+        from xlfit.workbook.recalc.engine.adapter import Engine
 
         return Engine()
 
@@ -95,26 +99,30 @@ class Planner:
                     patterns[formula.origin] = pattern
             plans.append(self._plan(formula, pattern))
         self._make_cuts_explicit()
+        if self._to_parse:
+            for index in self.engine.unreadable([text for _, text in self._to_parse]):
+                self._to_parse[index][0].problem = "has a formula that the engine cannot read"
         return plans
 
     def _plan(self, formula: Formula, pattern: Pattern) -> Plan:
         sheet, row, column = unpack(formula.key)
         table = self.book.table_at(formula.key) if self.book.tables else None
         # A program that writes a plain formula means it as typed. Excel means `@` by one.
-        as_typed = not (formula.shared or table or self.book.calculated_by_excel)
+        as_typed = not (formula.shared or table or formula.key in self._calculated_by_excel)
         surroundings = (sheet, table and table.part, bisect_right(self._table_edges, row))
-        identity = (pattern, formula.kind.value, as_typed, surroundings)
-        if formula.kind is Kind.DATA_TABLE:
-            return _data_table(formula)
-        if identity not in self._plans:
+        identity = (pattern, formula.kind, as_typed, surroundings)
+        plan = self._plans.get(identity)
+        if plan is None:
+            if formula.kind is Kind.DATA_TABLE:
+                return _data_table(formula)
             try:
                 plan = self._analyse(pattern.at(row, column), formula, as_typed)
             except UnsupportedFormulaError as error:
                 plan = Plan(formula.kind, problem=str(error))
-            if "FORMULATEXT" in formula.text.upper():
-                return plan
-            self._plans[identity] = plan
-        return self._plans[identity]
+            # FORMULATEXT is replaced by its result, which differs from cell to cell.
+            if "FORMULATEXT" not in formula.text.upper():
+                self._plans[identity] = plan
+        return plan
 
     def _analyse(self, text: str, formula: Formula, as_typed: bool) -> Plan:
         if self.book.precision_as_displayed:
@@ -152,8 +160,7 @@ class Planner:
         plan.source = Source(for_engine(lifted.expression), lifted.origin)
         if plan.needs_engine:
             computed = [a for site in plan.sites for a in site.arguments if isinstance(a, Source)]
-            if not all(self.engine.parses(source.text) for source in (plan.source, *computed)):
-                raise UnsupportedFormulaError("has a formula that the engine cannot read")
+            self._to_parse += [(plan, source.text) for source in (plan.source, *computed)]
             found = list(probes(lifted))
             plan.probes, plan.reads_anywhere = list(filter(None, found)), None in found
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import Area, column_letters, column_number
-from xlfit.workbook.recalc.markup import encode_text, escape
-from xlfit.workbook.recalc.scan import CELL, SheetContent
+from xlfit.workbook.recalc.file.markup import encode_text, escape
+from xlfit.workbook.recalc.file.scan import CELL, SheetContent
 
 # Excel stores any other error as #VALUE!, with `vm` pointing at a record of which it is.
 CLASSIC_ERRORS = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"})

@@ -3,8 +3,8 @@
 import re
 
 from xlfit.workbook.recalc.address import unpack
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.syntax import Node, Reference, Token, UnsupportedFormulaError
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.formula.syntax import Node, Reference, Token, UnsupportedFormulaError
 
 _ITEM = re.compile(r"\[((?:'.|[^\[\]'])*)\]", re.S)
 _ESCAPE = re.compile(r"'(.)", re.S)

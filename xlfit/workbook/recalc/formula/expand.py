@@ -10,9 +10,9 @@ from itertools import count
 
 from xlfit.sheet.registry import functions
 from xlfit.workbook.recalc.address import pack, unpack
-from xlfit.workbook.recalc.book import Book, Link, NameKey
-from xlfit.workbook.recalc.pattern import moved
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.file.book import Book, Link, NameKey
+from xlfit.workbook.recalc.formula.pattern import moved
+from xlfit.workbook.recalc.formula.syntax import (
     GROUP,
     NAMED,
     Call,
@@ -27,7 +27,7 @@ from xlfit.workbook.recalc.syntax import (
     parse,
     walk,
 )
-from xlfit.workbook.recalc.tables import table_range
+from xlfit.workbook.recalc.formula.tables import table_range
 
 OURS = "xlfit"
 VARIABLE = "_xlpm.v_"

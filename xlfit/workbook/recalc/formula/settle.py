@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_left
 
-from xlfit.workbook.recalc.address import ROWS
-from xlfit.workbook.recalc.book import Book
-from xlfit.workbook.recalc.calls import ranges_of
-from xlfit.workbook.recalc.pattern import TEXT, moved
-from xlfit.workbook.recalc.scan import Kind
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.address import ROWS, unpack
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.scan import Kind
+from xlfit.workbook.recalc.formula.calls import ranges_of
+from xlfit.workbook.recalc.formula.glossary import looked_up
+from xlfit.workbook.recalc.formula.pattern import TEXT, moved
+from xlfit.workbook.recalc.formula.syntax import (
     Call,
     Expression,
     Node,
@@ -33,6 +34,7 @@ _STORED_FORMS = re.compile(
     rf"({TEXT})|_xlfn\.ANCHORARRAY\((?P<anchor>[^()]*)\)|(?:\[\d+\]!(?=[\w.]+\())|_xl[a-z]+\."
 )
 _RESIZED = f"OFFSET(summed,0,0,MIN(ROWS(tested),{ROWS + 1}-ROW(INDEX(summed,1,1))),COLUMNS(tested))"
+_ONE_OF_COLUMN = "OFFSET(column,IF((row<1)+(INT(row)>ROWS(column)),#REF!,INT(row)-1),0,1,1)"
 
 
 def settle(expression: Expression, book: Book, key: int) -> Expression:
@@ -46,6 +48,8 @@ def settle(expression: Expression, book: Book, key: int) -> Expression:
                 return call
             case "CELL", _:
                 raise UnsupportedFormulaError("asks CELL about something that only Excel knows")
+            case "INDIRECT", (text, *style) if text and (book.names or book.tables):
+                return Call(call.name, ((looked_up(text, unpack(key)[0]),), *style))
             case "SHEETS", ():
                 return Token("number", str(len(book.sheets)))
             case "FORMULATEXT", (argument,):
@@ -54,12 +58,20 @@ def settle(expression: Expression, book: Book, key: int) -> Expression:
                 # Excel gives the summed range the shape of the tested one, so it reads other cells.
                 resized = compose(_RESIZED, summed=summed, tested=tested)
                 return Call(call.name, (tested, criterion, (resized,)))
+            case "INDEX", ((Reference() as column,), row) if row and _is_own(column, book, key):
+                # Excel sees no cycle in INDEX(B:B,ROW()-1), since only one other cell is read.
+                return compose(_ONE_OF_COLUMN, column=(column,), row=row)
             case "LOOKUP", (_, (Reference() as searched,), (Reference() as results,)):
                 if results.area(0).size < searched.area(0).size:
                     raise UnsupportedFormulaError("gives LOOKUP ranges of different lengths")
         return call
 
     return rewrite(expression, change)
+
+
+def _is_own(column: Reference, book: Book, key: int) -> bool:
+    areas = [item.at(key) for item in ranges_of(column, book, key)]
+    return any(area.holds(key) and area.left == area.right for area in areas)
 
 
 def _may_differ(first: Expression, second: Expression) -> bool:

@@ -13,14 +13,14 @@ import numpy as np
 
 from xlfit.sheet.block import Block
 from xlfit.workbook.recalc.address import Area, Integers, area_table
-from xlfit.workbook.recalc.book import Book
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.graph import Graph, Reads
-from xlfit.workbook.recalc.passes import Formulas, Pass
-from xlfit.workbook.recalc.runner import Runner
-from xlfit.workbook.recalc.runs import filled_down, without_cycles
-from xlfit.workbook.recalc.schedule import Schedule, schedule
-from xlfit.workbook.recalc.values import Values
+from xlfit.workbook.recalc.compute.graph import Graph, Reads
+from xlfit.workbook.recalc.compute.passes import Formulas, Pass
+from xlfit.workbook.recalc.compute.runner import Runner
+from xlfit.workbook.recalc.compute.runs import filled_down, without_cycles
+from xlfit.workbook.recalc.compute.schedule import Schedule, schedule
+from xlfit.workbook.recalc.compute.values import Values
+from xlfit.workbook.recalc.file.book import Book
 
 _MOST_PASSES = 100
 

@@ -1,24 +1,26 @@
 """One pass over a workbook's formulas, in the waves that a schedule gives."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from xlfit.sheet.values import CellError
 from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area
-from xlfit.workbook.recalc.book import Book
 from xlfit.workbook.recalc.cells import Mask, among
-from xlfit.workbook.recalc.graph import spread
-from xlfit.workbook.recalc.model import Model
-from xlfit.workbook.recalc.plan import Plan, Planner
-from xlfit.workbook.recalc.reads import probed_area
-from xlfit.workbook.recalc.runner import Runner
-from xlfit.workbook.recalc.runs import Run
-from xlfit.workbook.recalc.scan import Kind
-from xlfit.workbook.recalc.schedule import CIRCULAR, Schedule
-from xlfit.workbook.recalc.syntax import UnsupportedFormulaError
-from xlfit.workbook.recalc.values import Values
+from xlfit.workbook.recalc.compute.graph import spread
+from xlfit.workbook.recalc.compute.model import Model
+from xlfit.workbook.recalc.compute.runner import Runner
+from xlfit.workbook.recalc.compute.runs import SHORTEST, Run, with_indirect_tables
+from xlfit.workbook.recalc.compute.schedule import CIRCULAR, Schedule
+from xlfit.workbook.recalc.compute.values import Values
+from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.scan import Kind
+from xlfit.workbook.recalc.formula.plan import Plan, Planner
+from xlfit.workbook.recalc.formula.reads import probed_area
+from xlfit.workbook.recalc.formula.syntax import UnsupportedFormulaError
 
 _REF = CellError("#REF!")
 
@@ -87,6 +89,13 @@ class Pass:
         for run in self.runs:
             single[run.indices] = False
         plans = {index: formulas.plans[index] for index in _indices(single)}
+        uses = Counter(plans.values())
+        common = {
+            plan: replace(plan, source=with_indirect_tables(plan.source))
+            for plan in uses
+            if uses[plan] >= SHORTEST
+        }
+        plans = {index: common.get(plan, plan) for index, plan in plans.items()}
         model = Model(formulas.planner.engine, self.book, plans, self.runs)
         if any(plan.probes or plan.reads_anywhere for plan in formulas.distinct):
             model.give_constants(None)

@@ -9,7 +9,7 @@ and have the rest computed as an array formula of one cell.
 
 from collections.abc import Iterator
 
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.formula.syntax import (
     GROUP,
     NAMED,
     SPAN,

@@ -6,7 +6,7 @@ Nothing here evaluates, so operators stay a flat row of tokens with no precedenc
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from xlfit.workbook.recalc.address import (
     COLUMNS,
@@ -16,7 +16,7 @@ from xlfit.workbook.recalc.address import (
     column_number,
     quoted,
 )
-from xlfit.workbook.recalc.pattern import BRACKETS, COORDINATE, QUOTED, RANGE, TEXT
+from xlfit.workbook.recalc.formula.pattern import BRACKETS, COORDINATE, QUOTED, RANGE, TEXT
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 ERROR = r"#(?:N/A|GETTING_DATA|DIV/0!|[A-Za-z]{3,}[!?])"
@@ -86,7 +86,7 @@ class Call:
     arguments: tuple["Expression", ...]
     scope: str = ""
 
-    @cached_property
+    @property
     def function(self) -> str:
         return function_name(self.name)
 
@@ -95,6 +95,7 @@ Node = Token | Reference | Call
 Expression = tuple[Node, ...]
 
 
+@lru_cache(maxsize=1024)
 def function_name(name: str) -> str:
     """In capitals, without the prefixes that files add."""
     return _PREFIXES.sub("", name).upper()

@@ -9,7 +9,7 @@ import datetime as dt
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import compress
 from xml.etree.ElementTree import Element
@@ -20,9 +20,9 @@ from xlfit.core.arrays import Array
 from xlfit.sheet.block import serial_number
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area, Integers, column_number, pack
-from xlfit.workbook.recalc.canonical import canonical
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.markup import decode_text, is_true, parse_xml, rich_text
+from xlfit.workbook.recalc.file.canonical import canonical
+from xlfit.workbook.recalc.file.markup import decode_text, is_true, parse_xml, rich_text
 
 # Its groups are the column, the row, other attributes, the formula, the value and inline text.
 CELL = re.compile(
@@ -42,7 +42,7 @@ _CHUNK = 1 << 18
 _DAYS_TO_1904 = 1462
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     PLAIN = auto()
     FIXED_ARRAY = auto()
     DYNAMIC_ARRAY = auto()

@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from xlfit.core import limits
 from xlfit.core.errors import InputError
-from xlfit.workbook.recalc.markup import parse_xml
+from xlfit.workbook.recalc.file.markup import parse_xml
 
 CONTENT_TYPES = "[Content_Types].xml"
 Content = Iterable[bytes | memoryview]

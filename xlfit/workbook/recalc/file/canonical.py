@@ -8,7 +8,7 @@ import io
 from xml.parsers import expat
 
 from xlfit.workbook.recalc.address import Area, cell_name
-from xlfit.workbook.recalc.markup import attribute, escape, refuse_doctype
+from xlfit.workbook.recalc.file.markup import attribute, escape, refuse_doctype
 
 _HOLD_TEXT = frozenset({"v", "f", "t"})
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from zipfile import ZipFile
 
-from xlfit.workbook.recalc.markup import MAIN, RELATIONSHIPS, attribute, encode_text
+from xlfit.workbook.recalc.file.markup import MAIN, RELATIONSHIPS, attribute, encode_text
 
 _TYPES = (
     '<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">'

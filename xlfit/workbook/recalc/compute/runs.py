@@ -1,8 +1,11 @@
-"""Giving the engine a long column of filled-down formulas as one array formula.
+"""Making a formula that fills many cells cheap for the engine.
 
 The engine takes some 25 microseconds to load a formula, and a fiftieth of that to compute one item
 of an array. So `=A1*2`, `=A2*2`… becomes `=A1:A50000*2`, where every operation works item by item
 and the column does not depend on itself.
+
+It also records a dependency on each cell of a range of up to 1,024, for each formula, so 50,000
+lookups in one small table exhaust its memory. Through INDIRECT it records only those on formulas.
 """
 
 from collections.abc import Sequence
@@ -11,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.workbook.recalc.address import ROW_BITS, ROWS, Area, Integers
-from xlfit.workbook.recalc.graph import Graph, Reads
-from xlfit.workbook.recalc.plan import Plan
-from xlfit.workbook.recalc.scan import Kind
-from xlfit.workbook.recalc.syntax import (
+from xlfit.workbook.recalc.compute.graph import Graph, Reads
+from xlfit.workbook.recalc.file.scan import Kind
+from xlfit.workbook.recalc.formula.calls import Source
+from xlfit.workbook.recalc.formula.plan import Plan
+from xlfit.workbook.recalc.formula.syntax import (
     GROUP,
     Call,
     Expression,
@@ -22,7 +26,9 @@ from xlfit.workbook.recalc.syntax import (
     Reference,
     is_token,
     parse,
+    rewrite,
     show,
+    text_literal,
 )
 
 SHORTEST = 200
@@ -36,6 +42,11 @@ _ITEM_BY_ITEM = frozenset(
 )  # fmt: skip
 # Of ranges that stay put, these give one value for the whole column.
 _SUMMARIES = frozenset({"AVERAGE", "COUNT", "MAX", "MEDIAN", "MIN", "STDEV", "STDEV.S", "SUM"})
+_TABLE_SIZES = range(16, 1025)
+_READ_TABLES = _SUMMARIES | {
+    "AVERAGEIF", "AVERAGEIFS", "COUNTIF", "COUNTIFS", "HLOOKUP", "INDEX", "LOOKUP", "MATCH",
+    "RANK", "RANK.EQ", "SUMIF", "SUMIFS", "VLOOKUP", "XLOOKUP",
+}  # fmt: skip
 
 
 class Run(NamedTuple):
@@ -51,6 +62,26 @@ class Run(NamedTuple):
 
 class _NotItemByItemError(Exception):
     pass
+
+
+def with_indirect_tables(source: Source) -> Source:
+    def indirect(argument: Expression) -> Expression:
+        match argument:
+            case (Reference(relative=(False, False, False, False)) as table,):
+                if _is_on_one_sheet(table) and table.area(0).size in _TABLE_SIZES:
+                    return parse(f"INDIRECT({text_literal(show(argument))})")
+        return argument
+
+    def change(call: Call) -> Node:
+        if call.function not in _READ_TABLES:
+            return call
+        return Call(call.name, tuple(map(indirect, call.arguments)))
+
+    return Source(show(rewrite(parse(source.text), change)), source.origin)
+
+
+def _is_on_one_sheet(reference: Reference) -> bool:
+    return not {":", "["} & set(reference.scope)
 
 
 def filled_down(plans: Sequence[Plan], which: Integers, keys: Integers) -> list[Run]:
@@ -94,7 +125,7 @@ def _widened_node(node: Node, rows: int) -> Node:
     if isinstance(node, Reference):
         top, left, _, _ = node.edges
         bottom = top + (rows - 1) * node.relative[0]
-        if node.is_cell and bottom < ROWS and not {":", "["} & set(node.scope):
+        if node.is_cell and bottom < ROWS and _is_on_one_sheet(node):
             return Reference(node.scope, (top, left, bottom, left), node.relative)
     elif isinstance(node, Call):
         if node.function in _SUMMARIES and all(map(_stays_put, node.arguments)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.workbook.recalc.address import COLUMNS, ROWS, Integers, find_runs, pack, ranges, unpack
-from xlfit.workbook.recalc.calls import Range
+from xlfit.workbook.recalc.formula.calls import Range
 
 
 class Reads(NamedTuple):

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,24 +20,27 @@ from xlfit.workbook.recalc.address import (
     quoted,
     unpack,
 )
-from xlfit.workbook.recalc.book import Book, NameKey, Sheet
-from xlfit.workbook.recalc.calls import Source, pointer_sheet
 from xlfit.workbook.recalc.cells import Cells
-from xlfit.workbook.recalc.expand import Expander, is_ours
-from xlfit.workbook.recalc.markup import attribute, encode_text
-from xlfit.workbook.recalc.plan import Plan
-from xlfit.workbook.recalc.quirks import for_engine
-from xlfit.workbook.recalc.runs import Run
-from xlfit.workbook.recalc.scan import Formula, Kind
-from xlfit.workbook.recalc.settle import settle
-from xlfit.workbook.recalc.skeleton import SheetXml, skeleton
-from xlfit.workbook.recalc.syntax import UnsupportedFormulaError, walk
-from xlfit.workbook.recalc.values import SPILL
+from xlfit.workbook.recalc.compute.runs import Run
+from xlfit.workbook.recalc.compute.values import SPILL
+from xlfit.workbook.recalc.engine.skeleton import SheetXml, skeleton
+from xlfit.workbook.recalc.file.book import Book, NameKey, Sheet
+from xlfit.workbook.recalc.file.markup import attribute, encode_text
+from xlfit.workbook.recalc.file.scan import Formula, Kind
+from xlfit.workbook.recalc.formula.calls import Source, pointer_sheet
+from xlfit.workbook.recalc.formula.expand import Expander
+from xlfit.workbook.recalc.formula.glossary import GLOSSARY, glossary
+from xlfit.workbook.recalc.formula.plan import Plan
+from xlfit.workbook.recalc.formula.quirks import for_engine
+from xlfit.workbook.recalc.formula.settle import settle
+from xlfit.workbook.recalc.formula.syntax import UnsupportedFormulaError
 
 if TYPE_CHECKING:
-    from xlfit.workbook.recalc.engine import Engine
+    from xlfit.workbook.recalc.engine.adapter import Engine
 
 _FAR_COLUMNS = (COLUMNS // 2, COLUMNS - 1)
+_LONGEST_SHEET_NAME = 31
+_NO_LINK = b"<externalLink><externalBook/></externalLink>"
 _RESULTS = "xlfit~results"
 _HIDDEN_ROW = re.compile(rb'<row r="([0-9]+)"[^>]* hidden="(?:1|true)"')
 
@@ -60,7 +62,7 @@ class Model:
             for plan in distinct
             for site in range(len(plan.sites))
         )
-        self._sheets = {name: i for i, name in enumerate(pointer_sheets, len(book.sheets) + 1)}
+        self._sheets = {name: i for i, name in enumerate(pointer_sheets, len(book.sheets) + 2)}
 
         typed: dict[int, str] = {}
         stored: list[dict[int, dict[int, str]]] = [defaultdict(dict) for _ in book.sheets]
@@ -75,11 +77,13 @@ class Model:
             area = run.area
             stored[area.sheet][area.top][area.left] = _array_xml(area, run.formula)
         sheets = [self._sheet_xml(i, rows, functions) for i, rows in enumerate(stored)]
-        sheets += [SheetXml(name) for name in (_RESULTS, *pointer_sheets)]
+        sheets += [SheetXml(name) for name in (_RESULTS, GLOSSARY, *pointer_sheets)]
         recursive = {name for plan in distinct for name in plan.recursive_names}
-        names = "".join(self._names(list(book.names if "INDIRECT" in functions else recursive)))
-        links = [book.package.read(link.part) for link in book.links]
+        names = "".join(self._names(recursive))
+        links = [book.package.read(link.part) if link.sheets else _NO_LINK for link in book.links]
         engine.load(skeleton(sheets, names, book.date1904, links))
+        for sheet in {unpack(p.source.origin)[0] for p in distinct if "INDIRECT" in p.functions}:
+            engine.set_values(glossary(book, sheet, len(book.sheets) + 1))
         engine.set_formulas(np.array(list(typed), np.int64), list(typed.values()))
 
     def give_constants(self, areas: Integers | None) -> bool:
@@ -140,6 +144,8 @@ class Model:
         self, index: int, rows: Mapping[int, Mapping[int, str]], functions: frozenset[str]
     ) -> SheetXml:
         sheet = self.book.sheets[index]
+        if len(sheet.name) > _LONGEST_SHEET_NAME:
+            raise InputError(f"The sheet name {sheet.name[:60]} is too long for Excel; shorten it.")
         tables = [table for table in self.book.tables.values() if table.area.sheet == index]
         sees_hidden = not functions.isdisjoint({"SUBTOTAL", "AGGREGATE"})
         hidden, filters = _hidden_rows(sheet) if sees_hidden else (set(), "")
@@ -153,19 +159,17 @@ class Model:
             sheet.name,
             "".join(row_xml),
             f"{filters}<mergeCells>{merges}</mergeCells>",
-            [self.book.package.read(table.part) for table in tables],
+            [self.book.package.read(t.part) for t in tables if sees_hidden],
         )
 
-    def _names(self, keys: list[NameKey]) -> Iterator[str]:
-        """Other names have been written out in the formulas that use them."""
+    def _names(self, keys: set[NameKey]) -> Iterator[str]:
+        """The recursive ones. Others have been written out in the formulas that use them."""
         for sheet, name in keys:
-            with suppress(UnsupportedFormulaError):
-                corner = pack(sheet or 0, 0, 0)
-                meaning = (Expander(self.book, corner).definition((sheet, name)),)
-                if not any(map(is_ours, walk(meaning))):
-                    scope = "" if sheet is None else f' localSheetId="{sheet}"'
-                    text = encode_text(for_engine(settle(meaning, self.book, corner)))
-                    yield f"<definedName name={attribute(name)}{scope}>{text}</definedName>"
+            corner = pack(sheet or 0, 0, 0)
+            meaning = (Expander(self.book, corner).definition((sheet, name)),)
+            scope = "" if sheet is None else f' localSheetId="{sheet}"'
+            text = encode_text(for_engine(settle(meaning, self.book, corner)))
+            yield f"<definedName name={attribute(name)}{scope}>{text}</definedName>"
 
 
 def _hidden_rows(sheet: Sheet) -> tuple[set[int], str]:

@@ -1,0 +1,1 @@
+"""Ordering the formulas, and computing them."""

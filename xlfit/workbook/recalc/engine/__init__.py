@@ -1,0 +1,1 @@
+"""The formula engine, and the files that it loads."""

@@ -1,0 +1,1 @@
+"""A workbook's file: reading its parts and cells, and patching them."""

@@ -1,0 +1,1 @@
+"""From the text of a cell formula to a plan for computing it."""
