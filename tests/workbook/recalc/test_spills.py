@@ -114,6 +114,13 @@ def test_a_plain_formula_that_excel_calculated_is_one_value(path, data):
     assert stored(recalculated(path), "D1:D2") == approx([1, None])
 
 
+def test_a_plain_formula_added_to_excels_file_spills(path, data):
+    with_xlsxwriter(path, data | {"D1": f"={FIT}"})
+    edit(path, lambda xml: xml.replace(' fullCalcOnLoad="1"', ""), "xl/workbook.xml")
+    edit(path, lambda xml: xml.replace("<v>-999</v>", ""))
+    assert stored(recalculated(path), "D1:D3") == approx([1, 2, 3])
+
+
 def test_new_cells_take_the_format_of_their_cell_row_or_column(path):
     def prepare(book):
         book["S"]["D2"].font = Font(size=20)

@@ -130,6 +130,14 @@ def test_a_data_table_over_a_fit_is_refused(path):
     assert list(refused(data_table(path, "=SUM(POLYFIT_LS(B1:B6,A1:A6,C1))"))) == ["E2", "F1"]
 
 
+@pytest.mark.parametrize(
+    ("definition", "depth", "reason"), [("{0}+1", 1000, "too deeply"), ("{0}+{0}", 40, "too long")]
+)
+def test_names_that_nest_without_end(path, definition, depth, reason):
+    names = {f"name_{n}": definition.format(f"name_{n + 1}") for n in range(depth)}
+    assert reason in refused(with_openpyxl(path, {"A1": "=name_0"}, names))["A1"]
+
+
 def test_precision_as_displayed_is_refused(path):
     with_xlsxwriter(path, {"A1": "=1/3"})
     edit(path, lambda xml: xml.replace("<calcPr ", '<calcPr fullPrecision="0" '), "xl/workbook.xml")

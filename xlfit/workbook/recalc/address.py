@@ -11,6 +11,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from xlfit.layout import plan
+
 Integers = NDArray[np.int64]
 Index = TypeVar("Index", int, Integers)
 
@@ -29,10 +31,7 @@ def unpack(key: Index) -> tuple[Index, Index, Index]:
     return key >> (ROW_BITS + COLUMN_BITS), key & (ROWS - 1), (key >> ROW_BITS) & (COLUMNS - 1)
 
 
-@cache
-def column_letters(column: int) -> str:
-    before, last = divmod(column, 26)
-    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)
+column_letters = cache(plan.column_letters)
 
 
 @cache

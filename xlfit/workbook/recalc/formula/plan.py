@@ -119,6 +119,8 @@ class Planner:
                 plan = self._analyse(pattern.at(row, column), formula, as_typed)
             except UnsupportedFormulaError as error:
                 plan = Plan(formula.kind, problem=str(error))
+            except RecursionError:
+                plan = Plan(formula.kind, problem="nests its names or functions too deeply")
             # FORMULATEXT is replaced by its result, which differs from cell to cell.
             if "FORMULATEXT" not in formula.text.upper():
                 self._plans[identity] = plan
