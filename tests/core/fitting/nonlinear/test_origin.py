@@ -45,6 +45,8 @@ def test_raw_parameters_and_their_errors_are_given_where_they_are_usable():
     ("formula", "truth"),
     [
         ("c+a*sin(2*pi*x/t+p)", {"c": 3, "a": 2, "t": 7, "p": 1}),
+        ("a*2^((x-46000)/t)+b", {"a": 3, "t": 5, "b": 1}),
+        ("a*exp(-k*(x/7-6571))+b*x", {"a": 3, "k": 2, "b": 1e-4}),
         ("top/(1+exp(b-r*x))", {"top": 3, "b": 18408.8, "r": 0.4}),
         ("a*exp(-(x-m)^2/s^2)+b+c*x", {"a": 3, "m": 46020, "s": 2, "b": -4600, "c": 0.1}),
         ("(a+b*x)/(1+c*x)", {"a": 45997 / 9199, "b": -1 / 9199, "c": -0.2 / 9199}),
@@ -52,6 +54,19 @@ def test_raw_parameters_and_their_errors_are_given_where_they_are_usable():
 )
 def test_phases_locations_and_baselines_on_dates_are_raw(formula, truth):
     result = fit(46000 + T, evaluate(formula, 46000 + T, truth), formula)
+    assert not result.origin_chosen
+    assert result.parameters == pytest.approx(list(truth.values()), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "truth"),
+    [
+        ("a*exp(-b*exp(-k*x))", {"a": 9, "b": 5 * np.exp(200), "k": 0.1}),
+        ("exp(a+k*x+q*x^2)", {"a": -4080, "k": 4.04, "q": -1e-3}),
+    ],
+)
+def test_parameters_that_a_shift_changes_in_other_ways_are_raw_on_years(formula, truth):
+    result = fit(2000 + T, evaluate(formula, 2000 + T, truth), formula)
     assert not result.origin_chosen
     assert result.parameters == pytest.approx(list(truth.values()), rel=1e-6)
 

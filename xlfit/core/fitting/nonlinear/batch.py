@@ -118,7 +118,7 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     root = None if root is None else root[places]
     if counts.min() < counts.max():
         real = np.arange(counts.max()) < counts[:, None]
-        root = real * (1.0 if root is None else root)
+        root = np.where(real, 1.0 if root is None else root, 0.0)
     columns = tuple(_shared(column[places]) for column in x)
     return Batch(columns, y[places], None if root is None else _shared(root), counts)
 

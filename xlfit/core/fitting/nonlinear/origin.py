@@ -2,8 +2,9 @@
 
 A family of curves is closed under shifts of x exactly if ∂f/∂x is a combination v of the ∂f/∂θ.
 Such a model is solved about an origin among the data, which loses nothing. Moving the origin back
-by d adds −d·v to each nonlinear parameter that is a location or a phase, and the linear ones are
-solved again. The raw parameters are kept only if they reproduce the curve.
+by d adds −d·v to each nonlinear parameter that is a location or a phase, multiplies a prefactor θ
+by EXP(−d·v/θ), and leaves the linear ones to be solved again. Failing that, the raw parameters are
+searched for. They are kept only if they reproduce the curve.
 """
 
 import math
@@ -22,12 +23,12 @@ from xlfit.core.fitting.nonlinear.problem import Problem
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.search import search
 from xlfit.core.fitting.nonlinear.solver import tidy
-from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, is_sum
+from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, is_sum, terms
 from xlfit.core.fitting.nonlinear.thinning import sample
 from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE
-from xlfit.core.formula import Name, operands, substitute
+from xlfit.core.formula import Name, differentiate, names, operands, substitute
 
 # Nearer than this many ranges of x, raw parameters are as easy to find as shifted ones.
 _FAR = 2.0
@@ -40,7 +41,9 @@ def choose_origin(problem: Problem, least: float, most: float) -> float:
     if len(problem.model.variables) > 1 or not 0 < _FAR * span < max(least, -most):
         return 0.0
     kernel, structure = problem.kernel, problem.kernel.structure
-    if _is_located(structure) or (kernel.nonlinear_bounds and not _is_translation(structure)):
+    if _is_located(structure) or _is_centred(structure):
+        return 0.0
+    if kernel.nonlinear_bounds and not _is_translation(structure):
         return 0.0
     # A bound or a start must mean the same about either origin.
     pinned = [(name, end) for name, ends in kernel.ranges.items() for end in ends]
@@ -72,7 +75,10 @@ def move_back(problem: Problem, batch: Batch, origin: float, minima: Minima) -> 
         return fine
 
     drift = origin * _drift(kernel, near, minima.parameters)[0]
-    point = minima.parameters - drift * (np.abs(drift) > 1e-6 * np.abs(minima.parameters))
+    point = minima.parameters
+    drift *= np.abs(drift) > 1e-6 * np.abs(point)
+    multiplies = [name in kernel.structure.prefactors for name in kernel.names]
+    point = np.where(multiplies, point * np.exp(-drift / point), point - drift)
     point[:, :first] = 0
     for wave in waves_of(kernel.structure):
         point[:, first:] = wave.turn(kernel.structure, rows, point[:, first:], 0.0)
@@ -94,12 +100,22 @@ def _is_located(structure: Structure) -> bool:
     return all(is_sum(node) and beside.issuperset(operands(node)) for node in uses)
 
 
+def _is_centred(structure: Structure) -> bool:
+    """Whether the formula has an origin of its own, as in (x − 1971), which a shift would undo."""
+    for node in filter(is_sum, structure.whole):
+        plain = [term for term, _ in terms(node) if not structure.held[term]]
+        if {term in structure.varying for term in plain} == {True, False}:
+            return True
+    return False
+
+
 def _is_translation(structure: Structure) -> bool:
-    """Whether the nonlinear parameters all stand in exponents and waves, or are locations."""
+    """Whether each nonlinear parameter is a location, or in a straight exponent or angle."""
+    (x,) = structure.variables
     inside = [*structure.waves, *filter(None, map(exponent_of, structure.nodes))]
-    return structure.locations.union(*(structure.held[node] for node in inside)).issuperset(
-        structure.nonlinear
-    )
+    straight = (node for node in inside if x not in names(differentiate(node, x)))
+    moved = structure.locations.union(*(structure.held[node] for node in straight))
+    return moved.issuperset(structure.nonlinear)
 
 
 @lru_cache(maxsize=256)

@@ -34,6 +34,7 @@ from xlfit.core.fitting.nonlinear.midpoint import (
 from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
+from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.formula import ZERO, Expression, Name, add, negate, shorten
 
 VAGUE = 20.0
@@ -102,9 +103,13 @@ class _Case:
             natural[curves, first:] = np.median(np.abs(samples), axis=1)
         self.sizes = np.maximum(self.sizes, natural)
         self.vague = self.errors > VAGUE * self.sizes
-        # The a of a*x^b on years is uncertain by decades only because b is; both are determined.
-        sound = minima.converged & ~(self.vague | self.inseparable)[:, first:].any(axis=1)
-        self.vague[:, :first] &= cancelling[:, :first] | ~sound[:, None]
+        # The a of a*x^b on years is uncertain by decades only because b is, and a phase far from
+        # the data by turns only because the frequency is. All of these are determined.
+        structure = self.kernel.structure
+        phases = np.isin(structure.names, [wave.phase or "" for wave in waves_of(structure)])
+        following = phases | (np.isin(structure.names, structure.linear) & ~cancelling)
+        lost = (self.vague & ~following) | self.inseparable
+        self.vague &= ~following | lost.any(axis=1, keepdims=True) | ~minima.converged[:, None]
 
     def flat(self, level: float, share: float) -> Mask:
         rss, structure = self.minima.rss, self.kernel.structure
