@@ -15,7 +15,7 @@ from xlfit.core import limits
 from xlfit.core.errors import InputError, XlfitError
 from xlfit.layout.plan import Area
 from xlfit.workbook.datafile.source import Source, in_memory
-from xlfit.workbook.recalc.package import Package
+from xlfit.workbook.recalc.file.package import Package
 
 _FORMULA = re.compile(rb"[<:]f[ >/]")
 # A cell that ends with its formula, or that has an empty value and is not typed as text.

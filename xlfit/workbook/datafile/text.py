@@ -9,7 +9,6 @@ import locale
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import compress, repeat
 from statistics import mode
 
@@ -43,7 +42,7 @@ def read_text(content: bytes, encoding: str | None) -> Source:
     delimiter = _find_delimiter(lines)
     if '"' in text:
         lines = _join_quoted(lines, delimiter)
-    if any(mark in text for mark in ("#", "//", "% ")):
+    if any(mark[0] in text and mark in text for mark in ("#", "//", "% ")):
         lines = _without_comments(lines, delimiter)
     blanks = f'{delimiter} \t"\u00a0'
     records = list(compress(lines, map(str.strip, lines, repeat(blanks))))
@@ -164,16 +163,24 @@ class _Records:
     ) -> dict[int, Array]:
         """Those columns with no Python object for each cell, unless one is not plain after all."""
         records = self.records[outline.data.start : outline.data.stop]
-        text = "\n".join(["", *records, ""])
-        if mark == "," and (self.delimiter == "," or "." in text):
-            return {}
-        swaps = [(word, "nan") for word in ("#N/A", "N/A", "NA")] + [(mark, ".")] * (mark != ".")
-        if (d := self.delimiter) != " ":
-            swaps += [(a + b, f"{a}nan{b}") for a, b in ((d, d), (d, d), ("\n", d), (d, "\n"))]
-        respelt = reduce(lambda text, swap: text.replace(*swap), swaps, text)
         kinds = [float if at in plain else "U1" for at in range(self._width(outline))]
-        table = self._load(records if respelt is text else respelt.split("\n"), kinds) or []
-        return {at: c.copy() for at, c in enumerate(table) if at in plain and not np.isinf(c).any()}
+        table = self._load(records, kinds) if mark == "." else None
+        if table is None and (respelt := self._as_numpy_spells(records, mark)):
+            table = self._load(respelt, kinds)
+        found = {at: column for at, column in enumerate(table or []) if at in plain}
+        return {at: column.copy() for at, column in found.items() if not np.isinf(column).any()}
+
+    def _as_numpy_spells(self, records: list[str], mark: DecimalMark) -> list[str] | None:
+        """With decimal points, and `nan` in the gaps."""
+        text, d = "\n".join(["", *records, ""]), self.delimiter
+        if mark == "," and (d == "," or "." in text):
+            return None
+        swaps = [(word, "nan") for word in ("#N/A", "N/A", "NA") if "N" in text] + [(mark, ".")]
+        if d != " ":
+            swaps += [(a + b, f"{a}nan{b}") for a, b in ((d, d), (d, d), ("\n", d), (d, "\n"))]
+        for old, new in swaps:
+            text = text.replace(old, new)
+        return text.split("\n")
 
     def _load(self, records: list[str], kinds: Sequence[type | str]) -> list[Array] | None:
         """numpy reads a table with no ragged rows several times as fast as `csv` does."""
