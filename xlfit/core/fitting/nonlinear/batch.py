@@ -126,7 +126,8 @@ def stack(datasets: Sequence[Observations]) -> Batch:
 def _sorted_rows(x: Array, ties: list[Array], counts: Indices) -> Indices:
     """For each curve, where its rows stand among those of all the curves, in order of x."""
     if len(counts) == 1 and counts[0] > _FULLY_SORTED_ROWS:
-        return np.argsort(x[0])[None]
+        in_order = (x[0, 1:] >= x[0, :-1]).all()
+        return (np.arange(counts[0]) if in_order else np.argsort(x[0]))[None]
     firsts, curves = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
     order = np.lexsort([*ties, *x[::-1], curves])
     if not np.diff(x[:, order]).any(axis=0).all():
