@@ -1,10 +1,12 @@
 """A typed problem, checked, with its derivatives."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 from xlfit.core import limits
@@ -12,6 +14,7 @@ from xlfit.core.errors import InputError
 from xlfit.core.formula import (
     PI,
     ZERO,
+    Binary,
     Expression,
     Name,
     Number,
@@ -24,6 +27,7 @@ from xlfit.core.formula import (
     shorten,
     split_list,
     to_text,
+    walk,
 )
 from xlfit.core.lagrange.precise import Evaluator
 
@@ -111,7 +115,7 @@ def read_problem(
     function, relations = parse_problem(objective, texts, [*listed, *values])
     limits.LAGRANGE_CONSTRAINTS.check(len(relations))
     known: dict[Expression, Expression] = {PI: _EXACT_PI, negate(PI): negate(_EXACT_PI)}
-    known |= {Name(name): Number(value) for name, value in values.items()}
+    known |= {Name(name): Number(float(value)) for name, value in values.items()}
     functions = tuple(
         rewrite(each, lambda node: known.get(node, node))
         for each in (function, *(relation.difference for relation in relations))
@@ -153,7 +157,7 @@ def _check_names(listed: Sequence[str], values: Mapping[str, float]) -> None:
             )
         seen.add(name.lower())
     for name, value in values.items():
-        if not Decimal(str(value)).is_finite():
+        if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"The value of {shorten(name)} must be a finite number.")
 
 
@@ -179,6 +183,9 @@ def _check_constants(problem: Problem) -> None:
     for node, value in constants.items():
         if not value.is_finite():
             raise InputError(f"{shorten(to_text(node))} has no real value; change that part.")
+    for node in walk(*problem.functions):
+        if isinstance(node, Binary) and node.operator == "/" and constants.get(node.right) == 0:
+            raise InputError(f"{shorten(to_text(node))} divides by zero; change that part.")
     for number in problem.multiplied:
         if problem.functions[number] in constants:
             text = problem.texts[number]

@@ -52,8 +52,8 @@ def critical_points(
         solver = Solver(problem)
         exhaustive = solver.run()
         points = solver.findings.points()
-    if not points:
-        raise UndefinedError(why_none(problem, exhaustive))
+        if not points:
+            raise UndefinedError(why_none(problem, exhaustive))
     texts = tuple(problem.texts[number] for number in problem.multiplied)
     return CriticalPoints(
         problem.variables, texts, points, "exhaustive" if exhaustive else "sampled"
@@ -75,11 +75,16 @@ class Solver:
         faces = self._use_algebra(objective=True)
         if faces == []:
             return True
-        Sampler(self._conditions, False, self.findings, _SAMPLING_WORK).run(faces)
-        faces = self._use_algebra(objective=False)
-        if faces is None or (faces := [face for face in faces if face]):
-            Sampler(self._conditions, True, self.findings, _SINGULAR_WORK).run(faces)
+        self._sample(faces, singular=False)
+        self._sample(self._use_algebra(objective=False), singular=True)
         return False
+
+    def _sample(self, faces: list[Face] | None, singular: bool) -> None:
+        # A face with more constraints than fit is part of one with fewer, and is found from it.
+        fitting = [f for f in faces or () if singular <= len(f) <= self._conditions.width]
+        if faces is None or fitting:
+            work = _SINGULAR_WORK if singular else _SAMPLING_WORK
+            Sampler(self._conditions, singular, self.findings, work).run(fitting or None)
 
     def _use_algebra(self, objective: bool) -> list[Face] | None:
         """Add what algebra finds, and give the faces that are left, or None if they are too many.

@@ -53,7 +53,7 @@ class Fields:
         return np.array([pow(value or 1, -1, prime) for value, prime in pairs], np.int64)
 
     def monic(self, polynomial: Residues) -> Residues:
-        return np.asarray(polynomial * self.inverse(polynomial[0]) % self.primes)
+        return np.asarray(polynomial * self.inverse(polynomial[0]) % self.primes, np.int64)
 
     def derivative(self, polynomial: Residues) -> Residues:
         return polynomial[:-1] * np.arange(len(polynomial) - 1, 0, -1)[:, None] % self.primes

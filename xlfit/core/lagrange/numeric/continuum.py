@@ -107,7 +107,7 @@ class Continua:
         alone: list[Site] = []
         for place in range(min(piece.size, _KIND_SAMPLES)):
             solution = self._polisher.polish(piece.take(slice(place, place + 1)))
-            if solution is None:
+            if solution is None or (rows and not solution.is_generic):
                 continue
             if not rows and not self._polisher.is_on_continuum(solution):
                 alone.append(solution.site)

@@ -27,7 +27,8 @@ Complex = NDArray[np.complex128]
 
 _MOST_PATHS = 4000
 _MOST_STEPS = 250
-_ATTEMPTS = 2
+_ATTEMPTS = 3
+_LAST_TIME = 1e-24
 _DISTINCT = 1e-6
 
 
@@ -141,9 +142,9 @@ class _Homotopy:
             z[live[good]], t[live[good]] = ahead[good], (t[live] - step)[good]
             stride[live] = step * np.clip(0.9 * (2e-3 / error) ** 0.2, 0.4, 2.5)
             # A path to a multiple solution, or to infinity, stalls just before its end.
-            stalled = (t[live] < 1e-9) | (np.abs(z[live, self._size]) < 1e-7)
+            stalled = (t[live] < _LAST_TIME) | (np.abs(z[live, self._size]) < 1e-7)
             live = live[~stalled & (stride[live] > 1e-5 * t[live])]
-        return self._endpoints(z[t < 1e-9])
+        return self._endpoints(z[t < 1e-6])
 
     def _starts(self) -> Complex:
         starts = []
@@ -172,7 +173,9 @@ class _Homotopy:
         for _ in range(2):
             correction = self._direction(ahead, z, t - step, tangent=False)
             ahead += correction
-            sizes.append(np.abs(correction).max(axis=1))
+            # Far out h and λ₀ are tiny, and a path jumps unless they keep their own digits.
+            relative = (correction / ahead)[:, self._size : self._size + 2]
+            sizes.append(np.abs(np.hstack([correction, relative / 10])).max(axis=1))
         converged = sizes[1] < 0.02 * sizes[0] + 1e-10
         return self._normalised(ahead), np.where(converged, sizes[0] + 1e-300, np.inf)
 
@@ -184,7 +187,8 @@ class _Homotopy:
         z = z[(np.abs(correction).max(axis=1) < 1e-9 * scale) & (scale > 1e-7)]
         jacobian, _, _ = self._linearise(z, z, np.zeros(len(z)))
         jacobian /= np.abs(jacobian).max(axis=2, keepdims=True) + 1e-300
-        z = z[np.linalg.cond(jacobian) < 1e9] if len(z) else z
+        jacobian /= np.abs(jacobian).max(axis=1, keepdims=True) + 1e-300
+        z = z[np.linalg.cond(jacobian) < 1e11] if len(z) else z
         return np.asarray(z[:, : self._size] / z[:, self._size, None])
 
     def _direction(self, z: Complex, patch: Complex, t: Array, tangent: bool) -> Complex:

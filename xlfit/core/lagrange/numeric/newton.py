@@ -55,7 +55,7 @@ class Newton:
         if batch.faces.shape[1]:
             self._iterate(batch, 12, "feasible")
             self._fit_multipliers(batch)
-        np.minimum(batch.widths, np.abs(batch.x) + finest, batch.widths)
+        np.minimum(batch.widths, np.abs(batch.x) + finest, out=batch.widths)
         self._iterate(batch, steps, "nearest" if nearest else "any")
         batch.widths[:] = finest
         if nearest:

@@ -39,6 +39,12 @@ class Solution(NamedTuple):
     """x, then λ."""
     units: Numbers
 
+    @property
+    def is_generic(self) -> bool:
+        """No coordinate is so nearly 0 that its square would pass for a cancellation."""
+        pairs = zip(self.site.x, self.units, strict=False)
+        return not any(0 < abs(x) < _KICK * 10 * unit for x, unit in pairs)
+
 
 def _decimals(values: Numbers) -> Numbers:
     return np.array([Decimal(repr(value)) for value in values.tolist()], object)
@@ -156,7 +162,7 @@ class Polisher:
         jacobian, residual = self._linearise(unknowns, face)
         sizes = np.abs(jacobian) @ (np.abs(unknowns) + _NOISE * units)
         pairs = zip(residual, sizes, strict=True)
-        return all(not r or abs(r) <= size.scaleb(2 - digits) for r, size in pairs)
+        return all(not r or abs(r) <= size.scaleb(-3 - digits) for r, size in pairs)
 
 
 def _has_settled(errors: Sequence[Decimal], slowly: bool, power: int) -> bool:

@@ -82,8 +82,10 @@ class Sampler:
         order = np.flatnonzero(good)
         if self._radius is None:
             # Should the budget run out, the lowest and the highest points are those to have.
+            # Doubtful suspects follow in the order drawn, since the extreme ones are mirages.
             levels = np.argsort(np.argsort(conditions.table(ends.x[order])[:, 0]))
-            rank = np.minimum(levels, len(order) - levels) + len(order) * (errors[order] > 1e-12)
+            doubtful = flat[order] | (errors[order] > 1e-12)
+            rank = np.where(doubtful, np.inf, np.minimum(levels, len(order) - levels))
         else:
             rank = np.linalg.norm(ends.x[order], axis=1)
         order = order[np.argsort(rank, kind="stable")]
@@ -95,16 +97,16 @@ class Sampler:
         pending = ~self._continua.gather(suspects, flat)
         for _, point in self._found:
             pending &= ~_is_beside(suspects, point, _SAME * scales(point))
-        failures = 0
-        while pending.any() and failures < _MOST_FAILURES:
-            place = pending.argmax()
+        failures = np.zeros(suspects.size, int)
+        while (hopeful := pending & (failures < _MOST_FAILURES)).any():
+            place = hopeful.argmax()
             suspect = suspects.take(slice(place, place + 1))
             if not self._is_within_radius(suspect)[0]:
                 break
             pending[place] = False
             solution = self._polisher.polish(suspect)
             if solution is None:
-                failures += 1
+                failures += flat == flat[place]
                 pending &= ~_is_beside(suspects, suspect, 100 * _SAME * scales(suspect))
                 continue
             site = solution.site
@@ -116,7 +118,7 @@ class Sampler:
             if not (doubtful and self._polisher.is_on_continuum(solution)):
                 self._keep(site, point)
             elif saturated or len(self._continua) >= _MOST_LEVELS:
-                failures += 1
+                failures += flat == flat[place]
             else:
                 self._continua.add(site, point)
                 pending &= ~self._continua.gather(suspects, pending & flat)
