@@ -307,9 +307,13 @@ class Sampler:
     def _between(self, column: Array, place: Array) -> Array:
         """A column's values at places from 0 to 1 along each curve's rows."""
         position = place * self._last
-        if len(column) > 1:
-            position = position + np.arange(0, column.size, column.shape[1])[:, None]
-        return np.interp(position, np.arange(column.size), column.ravel())
+        if len(column) == 1:
+            return np.interp(position, np.arange(column.size), column[0])
+        below = position.astype(np.intp)
+        cells = below + np.arange(0, column.size, column.shape[1])[:, None]
+        low, high = column.take(cells), column.take(cells + (below < self._last))
+        between: Array = low + (position - below) * (high - low)
+        return between
 
     @cached_property
     def _ends(self) -> tuple[_Row, _Row]:
