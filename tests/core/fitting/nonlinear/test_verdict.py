@@ -102,3 +102,8 @@ def test_as_many_points_as_parameters_are_interpolated():
 def test_no_fit_at_all_says_why(x, y, model, reason):
     with pytest.raises(NoAnswerError, match=reason):
         fit(x, y, model)
+
+
+def test_fixed_values_whose_residuals_overflow_give_no_fit():
+    with pytest.raises(NoAnswerError, match="overflows"):
+        fit(X, X, "exponential", "a=1; k=60")

@@ -108,7 +108,7 @@ def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None 
     allowed = _CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding
     # A formula that cancels within itself is noisier than `rounding`, but its steps are as short.
     short = (np.abs(times(factor, projected)) <= _SHORT * np.abs(parameters)).all(axis=1)
-    converged = defined & (short | (squared(projected) <= allowed**2))
+    converged = np.isfinite(rss) & (short | (squared(projected) <= allowed**2))
     return Minima(parameters, rss, factor, null, norms, held, projected, rounding, rank, converged)
 
 

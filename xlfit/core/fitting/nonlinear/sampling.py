@@ -308,7 +308,7 @@ class Sampler:
         """A column's values at places from 0 to 1 along each curve's rows."""
         position = place * self._last
         if len(column) == 1:
-            return np.interp(position, np.arange(column.size), column[0])
+            return np.asarray(np.interp(position, np.arange(column.size), column[0]))
         below = position.astype(np.intp)
         cells = below + np.arange(0, column.size, column.shape[1])[:, None]
         low, high = column.take(cells), column.take(cells + (below < self._last))
