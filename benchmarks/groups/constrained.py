@@ -35,13 +35,13 @@ def _cvxpy_increasing(x, y, degree):
     grid = polynomial.polyvander(np.linspace(x[0], x[-1], 200), degree - 1)
     slopes = (grid * np.arange(1, degree + 1)) @ c[1:]
     loss = cvxpy.sum_squares(polynomial.polyvander(x, degree) @ c - y)
-    cvxpy.Problem(cvxpy.Minimize(loss), [slopes >= 0]).solve()
+    cvxpy.Problem(cvxpy.Minimize(loss), [slopes >= 0]).solve(cvxpy.CLARABEL)
 
 
 def _cvxpy_shares(x, y):
     b = cvxpy.Variable(x.shape[1] + 1)
     loss = cvxpy.sum_squares(b[0] + x @ b[1:] - y)
-    cvxpy.Problem(cvxpy.Minimize(loss), [b[1:] >= 0, cvxpy.sum(b[1:]) == 1]).solve()
+    cvxpy.Problem(cvxpy.Minimize(loss), [b[1:] >= 0, cvxpy.sum(b[1:]) == 1]).solve(cvxpy.CLARABEL)
 
 
 def _increasing(rows, degree):
@@ -81,7 +81,7 @@ def _robust(loss, peer, rows, count):
 
 def rows():
     with warnings.catch_warnings(action="ignore"):
-        for size in [(30, 3), (1_000, 7), (100_000, 5)]:
+        for size in [(30, 3), (1_000, 7), (50_000, 5)]:
             yield _increasing(*size)
         for size in [(60, 5), (1_000, 40), (20_000, 10)]:
             yield _shares(*size)

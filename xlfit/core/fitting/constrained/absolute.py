@@ -24,6 +24,7 @@ _VANISHING = 1e-120
 _PARALLEL = 1e-11
 _FLAT = 1e-11
 _TILT = 1e-8
+_WORST_CONDITION = 1e4
 _SORTED_AT_ONCE = 512
 _PIVOTS_PER_UNKNOWN = 200
 
@@ -86,7 +87,9 @@ class _Simplex:
                 break
             spans = np.linalg.norm(edges, axis=0)
             edges /= spans
-            point, residuals = self._vertex()
+            # Crowded walls make poor vertices, whose wide error bounds would swallow the margins.
+            condition = 1.0 if self.region.envelopes else float((spans * self.lengths[basis]).max())
+            point, residuals = self._vertex(condition)
             signs = np.sign(residuals)
             signs[: self.size] = signs[self.walls :] = signs[basis] = 0
             # Along each edge: how fast the other rows' loss falls, less the released row's rise.
@@ -103,13 +106,13 @@ class _Simplex:
             basis[leaving] = self._entering(direction, residuals, gains[leaving] - level / 2)
         raise unsettled()
 
-    def _vertex(self) -> tuple[Array, Array]:
+    def _vertex(self, condition: float) -> tuple[Array, Array]:
         """The point at which the basic rows are 0, and every row's residual there."""
         basis, columns, disturbance = self.basis, self.columns, self.disturbance
         sides = np.column_stack([self.target[basis], disturbance[basis]])
         point, drift = np.linalg.solve(columns[:, basis].T, sides).T
         residuals = self.target - point @ columns
-        rounding = _ROUNDING * np.linalg.norm(point)
+        rounding = _ROUNDING * np.linalg.norm(point) * min(max(condition / 4, 1), _WORST_CONDITION)
         zero = np.flatnonzero(np.abs(residuals) <= self.lengths * rounding)
         residuals[zero] = _VANISHING * (disturbance[zero] - drift @ columns[:, zero])
         # A wall that was overstepped gives way, since stepping back to it could raise the loss.

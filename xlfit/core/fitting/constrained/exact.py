@@ -39,4 +39,6 @@ def two_to(exponent: int) -> Decimal:
 
 def without_residue(values: Exact, terms: Exact) -> Exact:
     """Zero where a sum has lost half of its digits, which only terms that truly cancel do."""
-    return np.where(abs(values) <= abs(terms) * ONE.scaleb(-getcontext().prec // 2), ZERO, values)
+    cleaned = values.copy()
+    cleaned[abs(values) <= abs(terms) * ONE.scaleb(-getcontext().prec // 2)] = ZERO
+    return cleaned

@@ -91,7 +91,13 @@ def _fit_about(
         values = _rounded(scaled, solution, constraints, settings.loss == "squares")
         usable = _traces_curve(form, solution, values)
         unknown = _undetermined(solution)
-        curve = _curve(scaled, solution, _equation(model, values, origin), unknown)
+        if usable or settings.origin is not None or not isinstance(form, PolynomialForm):
+            equation = _equation(model, values, origin)
+        else:
+            middle = round_origins(form.low, form.high)[1]
+            powers = floats(form.powers_about(middle) @ solution.parameters)
+            equation = linear_equation(powers.tolist(), form.degree, middle)
+        curve = _curve(scaled, solution, equation, unknown)
         if not np.isfinite(curve.coefficients).all():
             raise OverflowError
         centred = _has_constant(scaled, solution, model)
@@ -109,8 +115,10 @@ def _rounded(scaled: Scaled, solution: Solution, constraints: Constraints, refin
     """The parameters as doubles. A free one whose whole term is below the solver's error is 0."""
     parameters = solution.parameters[:-1]
     values = floats(parameters)
-    error = 1e3 * REFINED if refined else 2e-15 * float(abs(solution.coefficients).sum())
-    terms = abs(parameters) * abs(scaled.form.in_basis[:, :-1]).sum(axis=0)
+    error = 100 * REFINED * scaled.y_length
+    if not refined:
+        error = 2e-15 * float(scaled.lengths @ np.abs(floats(solution.coefficients)))
+    terms = abs(parameters) * (decimals(scaled.lengths) @ abs(scaled.form.in_basis[:, :-1]))
     negligible = terms < Decimal(error * scaled.unit)
     values[negligible & solution.frame.parameters[:-1, :-1].astype(bool).any(axis=1)] = 0
     for condition in constraints.conditions:

@@ -88,6 +88,10 @@ class PolynomialForm:
             row = row * x + self.powers[power] * math.perm(power, order)
         return row
 
+    def powers_about(self, origin: float) -> Exact:
+        """From (θ, 1) to the coefficients of the powers of x less another origin."""
+        return self._rebased([origin] * self.degree, [0] * (self.degree + 1))
+
     def _points_for_basis(self, data: Observations) -> tuple[Array, Array | None]:
         """The data, or an even spread where it has too few values of x to fix a basis."""
         x = data.x[:, 0]

@@ -26,6 +26,7 @@ _OUTLIER_SHARE = 1e-4
 # Where cuts stand in for a shape, steps end in noise of about this share of the residuals.
 _CUT_NOISE = 1e-6
 _LONGEST_LEAP = 2.0
+_BLURRED = 1e3
 
 
 def least_huber(design: Array, target: Array, region: Region) -> Optimum:
@@ -87,7 +88,10 @@ class _FixedScale:
                 return
             self._move_to(self.point + share * step)
             last = length
-        raise _unsettled()
+        # A corner this near to rounding blurs which points are inliers, and no longer matters.
+        if corner > _BLURRED * self.rounding():
+            raise _unsettled()
+        self._move_to(self.found.point)
 
     def _move_to(self, point: Array) -> None:
         self.point = point

@@ -21,6 +21,8 @@ from xlfit.core.qp import InfeasibleError, solve_qp
 MOST_ROUNDS = 80
 _ROUNDING = 2e-15
 _FAR = 1e100
+# A curve that conflicts with a shape can slip between any cuts, but only by growing without end.
+_RUNAWAY = 1e7
 # Shares of the distance that s moves, by which a row may be missed. Cuts that crowd together can
 # defeat the solver's check of its own answer, and then the next is tried.
 _TOLERANCES = (1e-13, 1e-11, 1e-9)
@@ -42,7 +44,9 @@ class Optimum(NamedTuple):
 
 
 def unsettled() -> NoAnswerError:
-    return NoAnswerError("The constrained fit did not settle; use fewer terms or constraints.")
+    return NoAnswerError(
+        "The constrained fit did not settle; use fewer terms, or relax constraints that may conflict."
+    )
 
 
 class Region:
@@ -136,7 +140,10 @@ class Region:
         except NoAnswerError:
             return None
         active = np.flatnonzero(found.inequalities.multiplier).tolist()
-        return Optimum(centre + stretch @ found.x * unit, tuple(active))
+        step = stretch @ found.x * unit
+        if self.envelopes and np.linalg.norm(step) > _RUNAWAY * (unit + np.linalg.norm(centre)):
+            raise ConflictError([self.exact_row(row).text for row in active])
+        return Optimum(centre + step, tuple(active))
 
     def _polish(
         self, found: Optimum, centre: Array, stretch: Array, allowed: float
@@ -149,7 +156,7 @@ class Region:
         to_basis, held = self._to_basis @ from_step, self.rows[still] @ from_step
         to_basis[:, -1] += self._offset
         held[:, -1] -= self.limits[still]
-        start = np.linalg.solve(stretch, found.point - centre)
+        start = np.asarray(np.linalg.solve(stretch, found.point - centre), float)
         settled = settle_contacts(contacts, to_basis, self._quadratic, held, start)
         if settled is None:
             return None

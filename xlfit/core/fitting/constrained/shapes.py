@@ -28,8 +28,10 @@ _NEGLIGIBLE = 1e-6
 class Envelope:
     """One shape of one polynomial, whose coefficients in its basis are z."""
 
-    def __init__(self, shape: Shape, form: PolynomialForm) -> None:
+    def __init__(self, shape: Shape, form: PolynomialForm, named: Iterable[float]) -> None:
+        """`named` holds the values of x at which other constraints may clash with this one."""
         self.shape, self.form = shape, form
+        self.named = sorted({form.low, form.high, *(x for x in named if form.low < x < form.high)})
         self.degree = form.degree - shape.derivative
         self.ends = np.array([form.low, form.high])
         self.knots = np.unique(np.clip([*self.ends, *form.newton.nodes], *self.ends))
@@ -55,7 +57,7 @@ class Envelope:
         if not self.pieces:
             return self.ends
         steps = np.arange((len(self.knots) - 1) * _GRID_PER_NODE + 1) / _GRID_PER_NODE
-        return np.asarray(np.interp(steps, np.arange(len(self.knots)), self.knots))
+        return np.union1d(np.interp(steps, np.arange(len(self.knots)), self.knots), self.named)
 
     def extremes(self, coefficients: Array) -> Array:
         """The ends, then every x between them at which the inequality may be at its worst."""
@@ -70,19 +72,24 @@ class Envelope:
         return np.concatenate(found)
 
     def holds(self, coefficients: Array, y_range: float) -> bool:
-        """A last check, in the curve's own terms, that any miss is far too small to matter."""
-        rows = self.rows(self.extremes(coefficients))
-        values, rounding = rows @ coefficients, 1e-13 * np.abs(rows) @ np.abs(coefficients)
-        natural = y_range / ((self.ends[1] - self.ends[0]) or 1) ** self.shape.derivative
-        return bool((values <= _NEGLIGIBLE * max(natural, -values.min()) + rounding).all())
+        """A last check that any miss is far too small to matter, for data with |y| up to 1.
 
-    def implied_rows(self, frame: Frame, points: Iterable[float]) -> Iterator[Row]:
+        Where constraints conflict only just, the curve can run away until rounding hides the miss.
+        """
+        rows = self.rows(self.extremes(coefficients))
+        values, rounding = rows @ coefficients, 1e-13 * np.abs(rows).sum(axis=1)
+        natural = y_range / ((self.ends[1] - self.ends[0]) or 1) ** self.shape.derivative
+        steepest = natural * self.form.degree ** (2 * self.shape.derivative)
+        size = max(natural, min(-values.min(), steepest))
+        return bool((values <= _NEGLIGIBLE * size + rounding).all())
+
+    def implied_rows(self, frame: Frame) -> Iterator[Row]:
         """What the shape demands beside a point where the equalities leave it no room.
 
         With f(3)=0, `nonnegative` needs f′(3)=0, which inequalities near 3 would only approach.
         """
         low, high = self.ends
-        for x in {low, high, *(x for x in points if low < x < high)} if self.pieces else ():
+        for x in self.named if self.pieces else ():
             orders = range(self.degree + 1)
             order = next((k for k in orders if frame.express(self.exact_row(x, k)).any()), 0)
             if order:

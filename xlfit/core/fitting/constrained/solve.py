@@ -87,10 +87,10 @@ def _region(scaled: Scaled, frame: Frame, constraints: Constraints) -> tuple[Reg
                 f'"{shorten(shape.text)}" needs a polynomial in one x; for this model, '
                 "constrain its parameters, or the curve at chosen points, as in f(5)>=0."
             )
-        envelopes.append(Envelope(shape, form))
+        named = [value.point[0] for each in conditions for value in each.curve_values]
+        envelopes.append(Envelope(shape, form, [*named, float(form.origin)]))
         if equalities:
-            points = [value.point[0] for each in conditions for value in each.curve_values]
-            inequalities += envelopes[-1].implied_rows(frame, [*points, float(form.origin)])
+            inequalities += envelopes[-1].implied_rows(frame)
     inequalities = [row for row in inequalities if not _holds(row, frame)]
     return Region(frame, find_axes(scaled, frame), inequalities, envelopes), inequalities
 

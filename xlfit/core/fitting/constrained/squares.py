@@ -26,7 +26,7 @@ _QR_ROUNDING = 4e-15
 _MOST_REFINEMENTS = 30
 _MOST_DEPTH = 44
 
-# Refinement leaves about this error in the curve, as a share of the largest y.
+# Refinement leaves about this error in the curve, as a share of weighted y.
 REFINED = 1e-26
 
 
@@ -45,6 +45,8 @@ class Scaled:
         starts = range(0, len(data.y), _BLOCK_ROWS)
         parts = [_triangle(self.table(slice(i, i + _BLOCK_ROWS))) for i in starts]
         self.triangle = _triangle(np.vstack(parts)) if parts[1:] else parts[0]
+        *lengths, y_length = np.linalg.norm(self.triangle, axis=0)
+        self.lengths, self.y_length = np.array(lengths), float(y_length) or 1.0
 
     def table(self, rows: slice = slice(None)) -> Array:
         """The weighted basis, and then weighted y."""
@@ -82,7 +84,7 @@ def restrict(table: Array, frame: Frame) -> tuple[Array, Array]:
 def find_axes(scaled: Scaled, frame: Frame) -> Axes:
     design, target = restrict(scaled.triangle, frame)
     size = design.shape[1]
-    lengths = np.linalg.norm(scaled.triangle[:, :-1], axis=0)
+    lengths = scaled.lengths
     noise = _QR_ROUNDING * (lengths @ np.abs(frame.coefficients[:, :-1]))
     if scaled.form.noise.any():
         moves = np.abs(floats(frame.parameters[:-1, :-1] / Decimal(scaled.unit)))
@@ -116,17 +118,21 @@ def refine(scaled: Scaled, frame: Frame, axes: Axes, start: Array) -> tuple[Exac
     columns = in_columns(coordinates)
     longest = in_columns(coordinates + decimals(np.abs(seen).sum(axis=1))) - columns
     amplification = (1 + abs(columns).sum()) * (1 + abs(longest).sum()) * gain
-    bits = math.log2(10) * amplification.adjusted() + math.log2(len(scaled.y) / REFINED) - 53
+    bits = (
+        math.log2(10) * amplification.adjusted()
+        + math.log2(len(scaled.y) / REFINED / scaled.y_length)
+        - 53
+    )
     moments = design.moments(min(max(math.ceil(bits / BITS), 1), _MOST_DEPTH))
     gram, right, one = decimals(moments.gram), decimals(moments.right), two_to(moments.bits)
     for _ in range(_MOST_REFINEMENTS):
         residual = right - gram @ columns
         squares = (moments.total - (right + residual) @ columns) / one
         pull = residual @ in_design @ frame.parameters[:, :-1] * (gain / one / y_unit)
-        step = seen @ (floats(pull) @ seen)
-        if np.abs(step).max(initial=0) <= REFINED:
+        step = floats(pull) @ seen
+        if np.abs(step).max(initial=0) <= REFINED * scaled.y_length:
             break
-        coordinates = coordinates + decimals(step)
+        coordinates = coordinates + decimals(seen @ step)
         columns = in_columns(coordinates)
     resolved = squares > Decimal(moments.error) * (1 + abs(columns).sum()) ** 2
     return coordinates, float(squares * units) if resolved else 0.0

@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -97,6 +98,12 @@ def parse_constraints(texts: Iterable[str], names: Sequence[str], columns: int =
 
     A best fit cannot stop just short of a limit, so < and > are read as <= and >=.
     """
+    return _parse(tuple(texts), tuple(names), columns)
+
+
+# A plate of curves, and each recalculation, reads the same texts again.
+@lru_cache(maxsize=64)
+def _parse(texts: tuple[str, ...], names: tuple[str, ...], columns: int) -> Constraints:
     items = [item for text in texts for item in formula.split_list(text)]
     limits.FIT_CONSTRAINTS.check(len(items))
     conditions, shapes = [], []
@@ -109,7 +116,7 @@ def parse_constraints(texts: Iterable[str], names: Sequence[str], columns: int =
         else:
             relations = formula.parse_relation(item, names, curve_columns=columns)
             conditions += [_condition(relation, names) for relation in relations]
-    return Constraints(tuple(names), tuple(conditions), tuple(shapes))
+    return Constraints(names, tuple(conditions), tuple(shapes))
 
 
 def conflict(texts: Iterable[str]) -> NoAnswerError:
