@@ -26,6 +26,7 @@ _DAY_ZERO = dt.datetime(1899, 12, 30)
 _DAY = dt.timedelta(days=1)
 _PLAIN: frozenset[type] = frozenset({float, np.float64, type(None)})
 _SEQUENCES = (list, tuple, range)
+_DOUBLE = np.dtype(float)
 _PIECE = 4096
 _BLANK = np.full((1, 1), np.nan)
 
@@ -123,7 +124,7 @@ class Block:
         return self.matrix().ravel()
 
     def number(self) -> float:
-        values = self.matrix()
+        values = self.matrix() if self.others else self.numbers
         if values.size != 1 or math.isnan(values.item()):
             raise InputError(f"{self.name} must be one number.")
         return float(values.item())
@@ -254,6 +255,9 @@ def to_block(value: Any, name: str) -> Block | None:
     """Any argument as a block, or None where it is omitted or is one blank cell."""
     if value is None:
         return None
+    if type(value) is np.ndarray and value.dtype is _DOUBLE and value.ndim == 1 < value.size:
+        limits.CELLS.check(value.size)
+        return Block(value[:, None], {}, name)
     if isinstance(value, _SEQUENCES):
         if len(value) and isinstance(value[0], (*_SEQUENCES, np.ndarray)):
             block = from_rows(value, python_cell, name)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -132,7 +131,7 @@ def call(name: str, *arguments: Any) -> Grid:
             raise InputError(f"There are too many arguments for {function.signature}.")
         if len(arguments) == count:
             given = to_block(arguments[-1], "options")
-        blocks = _read_arguments(function, arguments[: count - 1])[:-1]
+        blocks = _read_arguments(function, arguments)
         options = read_options(given, function.options)
         grid = _run(function, blocks, options)
     except XlfitError as error:
@@ -144,7 +143,9 @@ def call(name: str, *arguments: Any) -> Grid:
         # A traceback would reach Excel as text, which IFERROR does not see.
         reason = f"{UNEXPECTED} ({error!r}); please report this."
         return refusal(function, XlfitError(reason), given)
-    return [list(map(_explained, row)) for row in grid] if options.flag("explain") else grid
+    if given is not None and options.flag("explain"):
+        return [list(map(_explained, row)) for row in grid]
+    return grid
 
 
 @np.errstate(all="ignore")
@@ -161,9 +162,12 @@ def refusal(function: Function, error: XlfitError, options: Block | None) -> Gri
 
 
 def _read_arguments(function: Function, arguments: Sequence[Any]) -> list[Block | None]:
-    blocks = []
-    for argument, value in zip_longest(function.arguments, arguments):
-        block = None if value is None else to_block(value, argument.name)
+    """Each argument but the last, which is the options."""
+    blocks: list[Block | None] = []
+    for argument in function.arguments[:-1]:
+        block = None
+        if len(blocks) < len(arguments) and (value := arguments[len(blocks)]) is not None:
+            block = to_block(value, argument.name)
         if block is None:
             if not argument.optional:
                 raise InputError(f"{argument.name} is empty, and {function.name} needs it.")

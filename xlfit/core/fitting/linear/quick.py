@@ -152,14 +152,18 @@ def _of_powers(
     distance, extent = max(abs(origin - x.centre) * unit, 1.0), x.extent(origin)
     # Beyond the interval, each further degree multiplies a derivative of Tₖ by at most this.
     growth = distance + (distance * distance - 1) ** 0.5
-    values, terms = [], 0.0
-    for k, integer in enumerate(exact):
-        value = integer * stretch**k / (1 << places * (degree - k))
-        value = ldexp(value, exponent - k * (STRETCH_BITS + x.exponent))
-        if not abs(value) >= bound * slopes[k] * growth ** (degree - k) * unit**k:
+    values, terms, above = [], 0.0, places * degree
+    bound *= growth**degree
+    stretched, size = 1, 1.0
+    for integer, slope in zip(exact, slopes, strict=True):
+        value = ldexp(integer * stretched / (1 << above), exponent)
+        if not abs(value) >= bound * slope:
             return [], terms
         values.append(value)
-        terms += abs(value) * extent**k
+        terms += abs(value) * size
+        stretched, size, above = stretched * stretch, size * extent, above - places
+        bound *= unit / growth
+        exponent -= STRETCH_BITS + x.exponent
     return values, terms
 
 
