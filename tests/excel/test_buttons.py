@@ -9,7 +9,7 @@ from pyopenvba.exceptions import VBARuntimeError
 from pyopenvba.interpreter import NOTHING
 
 from tests.excel.charts import charts
-from tests.excel.com import to_python
+from tests.excel.com import SETTINGS, to_python
 from tests.excel.host import without_spills
 from tests.excel.pywin32 import com_server
 from xlfit import CellError
@@ -276,8 +276,16 @@ def test_explain(excel, formula, selected, words):
     assert excel.range("D1").vba_get("Formula2") == formula
 
 
-def test_check_setup_reports_the_doctors_findings(excel, tmp_path, monkeypatch):
-    for name in ("HOME", "USERPROFILE", "APPDATA"):
-        monkeypatch.setenv(name, str(tmp_path))
+def test_check_setup_reports_the_doctors_findings(excel):
+    # The settings are on the fake disk, where Python does not find them.
     (message,) = excel.press("check")
-    assert "The add-in is not at" in message and "install.cmd" in message
+    assert f"No interpreter is set by its full path in {SETTINGS}" in message
+    assert "install.cmd" in message and "The add-in is" not in message
+
+
+def test_dates_keep_their_format_on_the_chart(excel):
+    excel.put("A1", [[46000 + x, y] for x, y in LINE[1:]])
+    excel.range("A1:A5").vba_set("NumberFormat", "yyyy-mm-dd")
+    excel.put("F20", [["a note"]])
+    assert excel.press("fit linear", "A:B") == []
+    assert charts(made(excel))[0]["Axes", 1]["TickLabels"]["NumberFormat"] == "yyyy-mm-dd"

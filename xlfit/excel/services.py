@@ -5,6 +5,7 @@ module, so the planners are imported where they are used.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from xlfit.core.errors import InputError, XlfitError
@@ -79,10 +80,10 @@ def explanation(shown: object, row: int, column: int) -> str:
 
 
 @_service
-def check_setup(_: str) -> str:
+def check_setup(settings: str, addin: str) -> str:
     from xlfit.excel.doctor import examine
 
-    findings = list(examine(Places.of_this_user()))
+    findings = list(examine(Places(Path(settings), Path(addin))))
     problems = [f"{finding.what}\n{finding.fix}" for finding in findings if finding.fix]
     well = ["Excel reaches Python, and no problem was found.", *(f.what for f in findings)]
     return "\n\n".join(problems or well)

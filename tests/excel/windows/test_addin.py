@@ -33,6 +33,8 @@ def windows(downloads):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(downloads)
         patch.setenv("PYTHONPATH", str(downloads))
+        # As a user's name arrives when the code page lacks its letters.
+        patch.setenv("TMP", "C:\\Users\\?????\\Temp")
         windows = RealWindows()
         yield windows
         windows.quit()

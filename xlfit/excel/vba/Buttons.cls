@@ -11,7 +11,8 @@ Public Sub Press(ByVal tag As String)
         Case "template": Show Python.Ask("template", Array(words(1))), ActiveWorkbook
         Case "reference": Show Python.Ask("template", Array("reference")), Nothing
         Case "explain": Explain
-        Case "check": Say Python.Ask("check_setup", Array(""))
+        Case "check"
+            Say Python.Ask("check_setup", Array(Python.SettingsFile(), ThisWorkbook.FullName))
         Case "repair": If HasCells() Then Say repair.Report(ActiveWorkbook)
     End Select
     Exit Sub
@@ -31,9 +32,10 @@ Private Sub Fit(ByVal action As String, ByVal model As String)
     Show Python.Ask("fit", Array(action, model, ActiveSheet.Name, pieces)), ActiveWorkbook
 End Sub
 
-' For each area: its first row and column, its values, and its last row's number formats.
+' For each area: its first row and column, its values, and each column's last number format.
 Private Function SelectedPieces(ByVal chosen As Range) As Variant
-    Dim pieces() As Variant, formats() As Variant, area As Range, i As Long, j As Long
+    Dim pieces() As Variant, formats() As Variant, area As Range, last As Range
+    Dim i As Long, j As Long
     If chosen.CountLarge = 1 Then Set chosen = Surroundings(chosen)
     ReDim pieces(1 To chosen.Areas.Count)
     For i = 1 To chosen.Areas.Count
@@ -41,7 +43,9 @@ Private Function SelectedPieces(ByVal chosen As Range) As Variant
         If Not area Is Nothing Then
             ReDim formats(1 To area.Columns.Count)
             For j = 1 To area.Columns.Count
-                formats(j) = area.Cells(area.Rows.Count, j).NumberFormat
+                Set last = area.Cells(area.Rows.Count, j)
+                If IsEmpty(last.Value2) Then Set last = last.End(xlUp)
+                formats(j) = last.NumberFormat
             Next
             pieces(i) = Array(area.Row, area.Column, area.Value2, formats)
         End If

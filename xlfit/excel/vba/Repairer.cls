@@ -18,7 +18,7 @@ Private calculation As Long
 Public Function Report(ByVal book As Workbook) As String
     Repair book, False
     Report = "Formulas of xlfit's that were entered again: " & mended & "."
-    If refused > 0 Then Report = Report & " Some changes were refused. " & lastRefusal
+    If refused > 0 Then Report = Report & " Not all could be done. " & lastRefusal
 End Function
 
 ' Gives whether all went well. It raises no error, since it runs as any workbook opens.
@@ -87,10 +87,13 @@ End Sub
 
 Private Sub MendSheet(ByVal sheet As Worksheet)
     Dim found As Range, area As Range, texts As Variant, i As Long, j As Long
-    ' SpecialCells fails where there is no formula, and on a protected sheet.
+    If sheet.ProtectContents Then
+        Refuse "Unprotect the sheet " & sheet.Name & ", so that it can be checked."
+        Exit Sub
+    End If
+    ' SpecialCells fails where there is no formula.
     On Error Resume Next
     Set found = sheet.Cells.SpecialCells(xlCellTypeFormulas)
-    If sheet.ProtectContents Then Set found = sheet.UsedRange
     On Error GoTo Failed
     If found Is Nothing Then Exit Sub
     For Each area In found.Areas
@@ -125,7 +128,6 @@ Private Sub MendCell(ByVal cell As Object)
     End If
     text = Rebound(CallByName(target, member, VbGet), cell)
     If text = "" Then Exit Sub
-    If cell.Worksheet.ProtectContents Then Fail "Unprotect the sheet " & cell.Worksheet.Name & "."
     If calculation = 0 Then
         calculation = Application.Calculation
         Application.Calculation = xlCalculationManual
@@ -147,7 +149,7 @@ Private Sub Enter(ByVal target As Object, ByVal member As String, ByVal text As 
     failure = Err.Description
     On Error GoTo 0
     If isText Then target.NumberFormat = "@"
-    If failure <> "" Then Fail failure
+    If failure <> "" Then Err.Raise vbObjectError + 516, "xlfit", failure
 End Sub
 
 ' What to enter, or "" for a formula that is bound already or has no call of ours.
@@ -167,10 +169,6 @@ Private Function MentionsUs(ByVal text As String) As Boolean
         If InStr(1, text, ours & "(", vbTextCompare) > 0 Then MentionsUs = True
     Next
 End Function
-
-Private Sub Fail(ByVal reason As String)
-    Err.Raise vbObjectError + 516, "xlfit", reason
-End Sub
 
 Private Sub Refuse(ByVal reason As String)
     refused = refused + 1

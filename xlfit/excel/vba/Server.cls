@@ -32,6 +32,13 @@ Public Function Ask(ByVal question As String, arguments As Variant) As Variant
     Ask = Connection().CallUDF("xlfit.excel.services", (question), (arguments))
 End Function
 
+Public Function SettingsFile() As String
+    Dim variables As Object
+    ' Unlike Environ, this keeps the letters that the system's code page lacks.
+    Set variables = CreateObject("WScript.Shell").Environment("Process")
+    SettingsFile = variables.Item("USERPROFILE") & "\.xlfit\xlfit.conf"
+End Function
+
 Private Function Connection() As Object
     ' Without the pause, each of a thousand cells would wait for a start that fails.
     If failure = "" Or Abs(Timer - failedAt) >= SECONDS_BETWEEN_TRIES Then
@@ -77,9 +84,7 @@ End Function
 
 Private Function ReadInterpreter(ByVal files As Object) As String
     Dim settings As String, stream As Object, parts As Variant
-    ' Unlike Environ, this keeps the letters that the system's code page lacks.
-    settings = CreateObject("WScript.Shell").Environment("Process").Item("USERPROFILE")
-    settings = settings & "\.xlfit\xlfit.conf"
+    settings = SettingsFile()
     If Not IsFullPath(settings) Then Fail "Windows names no profile folder."
     If Not files.FileExists(settings) Then Fail settings & " is missing."
     Set stream = files.OpenTextFile(settings)
