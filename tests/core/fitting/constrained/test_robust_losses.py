@@ -113,3 +113,17 @@ def test_huber_settles_on_samples_barely_larger_than_the_model(seed):
     design = sm.add_constant(x)
     residuals = y - design @ column("LINFIT_LS", y, x, None, None, "loss=huber")
     assert np.abs(design.T @ (residuals * huber_roots(residuals + 1e-300) ** 2)).max() < 1e-9
+
+
+def test_huber_splits_two_readings_that_disagree_wildly():
+    x = [0, 0, 0, 0, 0, 1, 1]
+    y = [1, 1.1, 0.9, 1.2, 0.8, -50, 70]
+    assert column("LINFIT_LS", y, x, None, None, "loss=huber") == pytest.approx([1, 9])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_huber_follows_statsmodels_as_the_scale_vanishes(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(9, 6)), rng.standard_t(2, 9)
+    right = sm.RLM(y, sm.add_constant(x)).fit(conv="coefs", tol=1e-13, maxiter=5000).params
+    assert column("LINFIT_LS", y, x, None, None, "loss=huber") == pytest.approx(right, abs=1e-8)

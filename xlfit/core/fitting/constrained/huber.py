@@ -26,7 +26,6 @@ _OUTLIER_SHARE = 1e-4
 # Where cuts stand in for a shape, steps end in noise of about this share of the residuals.
 _CUT_NOISE = 1e-6
 _LONGEST_LEAP = 2.0
-_BLURRED = 1e3
 
 
 def least_huber(design: Array, target: Array, region: Region) -> Optimum:
@@ -80,7 +79,7 @@ class _FixedScale:
             self.found = self._newton(scale, pulls)
             step = self.found.point - self.point
             length = float(np.linalg.norm(step[: self.rank]))
-            noise = _CUT_NOISE * float(np.linalg.norm(pulls)) + 100 * self.rounding()
+            noise = _CUT_NOISE * float(np.linalg.norm(pulls)) + self.rounding() / _OUTLIER_SHARE
             small = length <= _TOLERANCE * scale + self.rounding() or last / 2 < length <= noise
             share = 0 if small else self._share(step[: self.rank] @ self.columns, pulls, corner)
             if share * length <= self.rounding():
@@ -88,10 +87,7 @@ class _FixedScale:
                 return
             self._move_to(self.point + share * step)
             last = length
-        # A corner this near to rounding blurs which points are inliers, and no longer matters.
-        if corner > _BLURRED * self.rounding():
-            raise _unsettled()
-        self._move_to(self.found.point)
+        raise _unsettled()
 
     def _move_to(self, point: Array) -> None:
         self.point = point

@@ -45,7 +45,7 @@ class Optimum(NamedTuple):
 
 def unsettled() -> NoAnswerError:
     return NoAnswerError(
-        "The constrained fit did not settle; use fewer terms, or relax constraints that may conflict."
+        "The constrained fit did not settle; use fewer terms, or check for a conflict."
     )
 
 
