@@ -10,6 +10,7 @@ R2 = sqrt(0.5)
 
 # Each is the objective, the constraints, and every point: its coordinates, then its labels.
 DEGENERATE = [
+    ("-x^60", "", [(0, "max")]),
     ("x^4+y^6", "", [(0, 0, "min")]),
     ("x^3-3*x*y^2", "", [(0, 0, "saddle")]),
     ("(y-x^2)*(y-2*x^2)", "", [(0, 0, "saddle")]),
@@ -23,6 +24,9 @@ DEGENERATE = [
     ("(x-pi)^4+(y-ln(2))^6", "", [(pi, log(2), "min")]),
     ("exp(x)-x-x^2/2", "", [(0, "saddle")]),
     ("cosh(x-1000)+cos(x-1000)+(y-5)^4", "", [(1000, 5, "min")]),
+    ("ln(1+x^2)-x^2+x^4/2", "", [(0, "min")]),
+    ("sqrt(1+x^2)-x^2/2+x^4/8+y^2", "", [(0, 0, "min")]),
+    ("atan(x)-x+x^3/3", "", [(0, "saddle")]),
     ("x+sin(x)", "-4<x<4", [(-pi, "saddle"), (pi, "saddle")]),
     ("exp(x^2+(y-0.5)^2)", "y=x^2", [(0, 0, "min")]),
 ]
@@ -113,3 +117,7 @@ def test_every_point_and_no_other(objective, constraints, expected):
 
 def test_point_with_no_hessian_is_listed_but_not_guessed_at():
     assert [(p.x, p.kind) for p in critical_points("(x^2+y^2)^1.5")] == [((0, 0), "undecided")]
+
+
+def test_change_too_small_for_a_double_is_not_taken_for_none():
+    assert [p.kind for p in critical_points("x^2+y^241")] == ["undecided"]

@@ -68,7 +68,14 @@ class Site:
         signs = None if self.multipliers is None else self._curvature_signs(self.binding)
         return signs is None or 0 in signs
 
+    @cached_property
+    def _signs(self) -> tuple[int, ...]:
+        return tuple(int(value.compare(0)) for value in self.x)
+
     def is_at(self, other: "Site") -> bool:
+        # A symmetric problem has thousands of points at one level, which this tells apart quickly.
+        if self._signs != other._signs:
+            return False
         digits = min(self.digits, other.digits)
         return not any(total(a, -b, digits) for a, b in zip(self.x, other.x, strict=True))
 

@@ -21,12 +21,13 @@ from xlfit.core.lagrange.polynomial import VARIABLES, balance, degree, derivativ
 from xlfit.core.lagrange.precise import NOUGHT, UNIT, row_reduce
 from xlfit.core.lagrange.problem import Candidate, Problem
 from xlfit.core.lagrange.result import Kind
-from xlfit.core.lagrange.series import Expansion, Series
+from xlfit.core.lagrange.series import Expansion, Series, affordable_order
 
 _RADII = (3e-2, 3e-3)
 _STARTS = 24
 _MOST_INEQUALITIES = 10
 _ROUNDING = 2e-14
+_UNDERFLOW = 1e-280
 _TARGET = 1e-11
 _FLAT = 1e-9
 _NEARLY_FEASIBLE = 1e-7
@@ -38,10 +39,10 @@ def probe(problem: Problem, point: Candidate, continuum: bool, budget: Budget) -
     bounding = [number for number in point.face if problem.sides[number]]
     if len(bounding) > _MOST_INEQUALITIES:
         raise ExhaustedError
-    expansion = Expansion(problem, point.digits, budget)
+    expansion = Expansion(affordable_order(problem.size), point.digits, budget)
     functions = [problem.functions[number] for number in (0, *bounding)]
     functions += [_without_power(problem.functions[number]) for number in held]
-    changes = _aligned(functions, 1 + len(bounding), point, expansion)
+    changes = _aligned(functions, 1 + len(bounding), problem.variables, point, expansion)
     sides = [problem.sides[number] for number in bounding]
     order = expansion.order if expansion.cut else None
     return _Spheres(_in_local_units(changes, problem.size), problem.size, sides, order).kind(
@@ -59,7 +60,11 @@ def _without_power(function: Expression) -> Expression:
 
 
 def _aligned(
-    functions: Sequence[Expression], first: int, point: Candidate, expansion: Expansion
+    functions: Sequence[Expression],
+    first: int,
+    names: Sequence[str],
+    point: Candidate,
+    expansion: Expansion,
 ) -> list[Series]:
     """The functions' changes, in coordinates along which their lowest terms lie.
 
@@ -70,7 +75,7 @@ def _aligned(
     coordinates = [{0: value, VARIABLES[slot]: UNIT} for slot, value in enumerate(point.x)]
 
     def expand() -> list[Series]:
-        whole = expansion.of(functions, coordinates)
+        whole = expansion.of(functions, dict(zip(names, coordinates, strict=True)))
         return _eliminate([{m: v for m, v in s.items() if m} for s in whole], first, expansion)
 
     changes = expand()
@@ -155,7 +160,11 @@ class _Spheres:
         self._rows = np.ones((len(cases), len(functions) + 1), bool)
         self._rows[:, 1 : 1 + len(sides)] = [case[2] for case in cases]
         self._sides = np.array([*sides, *[0] * (len(functions) - len(sides))])
-        self._cut = 0.0 if order is None else 100 * self._radius ** (order + 1)
+        # What is missing from f's change: a series' tail, or terms too small for a double.
+        terms = (abs(value) * _RADII[-1] ** degree(m) for m, value in functions[0].items())
+        self._cut = np.full(len(cases), _UNDERFLOW * (min(terms, default=1) < _UNDERFLOW))
+        if order is not None:
+            self._cut += 100 * self._radius ** (order + 1)
         directions = np.random.default_rng(0).normal(size=(len(cases), size))
         self._points = directions * (self._radius / np.linalg.norm(directions, axis=1))[:, None]
 
@@ -224,7 +233,7 @@ class _Spheres:
         straying = np.abs(weights * distances).sum(axis=1)
         noise = _ROUNDING * magnitudes[:, 0] + 10 * straying + self._cut
         cancels = np.abs(values[:, 0]) <= 10 * noise + _FLAT * magnitudes[:, 0]
-        if not np.any(self._cut):
+        if not self._cut.any():
             # Where every term of a polynomial vanishes, it is truly level.
             cancels &= magnitudes[:, 0] > 10 * straying
         return feasible, almost, values[:, 0], noise, cancels

@@ -1,20 +1,33 @@
-"""The Taylor series of a problem's functions about a point, with true zeros left out."""
+"""The Taylor series of formulas about a point, with true zeros left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from math import comb, factorial
+from math import comb
 
-from xlfit.core.formula import Binary, Expression, Name, Unary, differentiate, operands, walk
+from xlfit.core.formula import (
+    Binary,
+    Expression,
+    Name,
+    Number,
+    Unary,
+    differentiate,
+    operands,
+    walk,
+)
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
-from xlfit.core.lagrange.polynomial import VARIABLES, degree
+from xlfit.core.lagrange.polynomial import HIGHEST_DEGREE, VARIABLES, degree
 from xlfit.core.lagrange.precise import NOUGHT, UNIT, Evaluator, power_value, total
-from xlfit.core.lagrange.problem import Problem
 
 Series = dict[int, Decimal]
 
 _MOST_TERMS = 300
 _HIGHEST_ORDER = 16
-_HIGHEST_WHOLE_POWER = 40
+
+
+def affordable_order(size: int) -> int:
+    """The order at which a series in so many variables has a modest number of terms."""
+    orders = range(4, _HIGHEST_ORDER + 1)
+    return max((k for k in orders if comb(size + k, k) <= _MOST_TERMS), default=4)
 
 
 class Expansion:
@@ -23,23 +36,19 @@ class Expansion:
     Raises ExhaustedError where a function has no series.
     """
 
-    def __init__(self, problem: Problem, digits: int, budget: Budget) -> None:
-        self._problem, self._digits, self._budget = problem, digits, budget
-        size = problem.size
-        orders = range(4, _HIGHEST_ORDER + 1)
-        self.order = max((k for k in orders if comb(size + k, k) <= _MOST_TERMS), default=4)
+    def __init__(self, order: int, digits: int, budget: Budget) -> None:
+        self.order, self._digits, self._budget = order, digits, budget
         self.cut = False
+        self._known: dict[tuple[str, Decimal, int], list[Decimal]] = {}
 
-    def of(self, functions: Sequence[Expression], coordinates: Sequence[Series]) -> list[Series]:
-        """The problem's functions or parts of them, where each variable is the given series."""
-        problem = self._problem
-        found = dict[Expression, Series](
-            zip(map(Name, problem.variables), coordinates, strict=True)
-        )
+    def of(self, functions: Sequence[Expression], variables: Mapping[str, Series]) -> list[Series]:
+        found: dict[Expression, Series] = {}
         for node in walk(*functions):
-            if (constant := problem.precise_values.constants.get(node)) is not None:
-                found[node] = {0: constant} if constant else {}
-            elif not isinstance(node, Name):
+            if isinstance(node, Number):
+                found[node] = {0: node.decimal} if node.decimal else {}
+            elif isinstance(node, Name):
+                found[node] = variables[node.name]
+            else:
                 found[node] = self._combine(node, *(found[part] for part in operands(node)))
         return [self._trimmed(found[function]) for function in functions]
 
@@ -53,6 +62,8 @@ class Expansion:
 
     def multiply(self, first: Series, second: Series) -> Series:
         self._budget.spend(len(first) * len(second) * (0.4 if self.cut else 1.2))
+        if degree(max(first, default=0) + max(second, default=0)) > HIGHEST_DEGREE:
+            raise ExhaustedError
         highest = self.order * VARIABLES[0] if self.cut else None
         result: Series = {}
         for left, a in first.items():
@@ -83,7 +94,7 @@ class Expansion:
         return self._function("exp", self.multiply(second, self._function("ln", first)))
 
     def _power(self, base: Series, exponent: Decimal) -> Series:
-        if 0 <= exponent <= _HIGHEST_WHOLE_POWER and exponent == int(exponent):
+        if 0 <= exponent <= HIGHEST_DEGREE and exponent == int(exponent):
             result = {0: UNIT}
             for _ in range(int(exponent)):
                 result = self.multiply(result, base)
@@ -97,12 +108,24 @@ class Expansion:
         return self._compose(coefficients, base)
 
     def _function(self, name: str, argument: Series) -> Series:
-        derivatives: list[Expression] = [Unary(name, Name("u"))]
-        for _ in range(self.order):
-            derivatives.append(differentiate(derivatives[-1], "u"))
-            self._budget.spend(10 * len(walk(derivatives[-1])))
-        values = Evaluator(derivatives, ["u"])([argument.get(0, NOUGHT)], self._digits)
-        return self._compose([value / factorial(k) for k, value in enumerate(values)], argument)
+        if name == "sqrt":
+            return self._power(argument, UNIT / 2)
+        key = name, argument.get(0, NOUGHT), self.order if any(argument) else 0
+        if key not in self._known:
+            self._known[key] = self._coefficients(*key)
+        return self._compose(self._known[key], argument)
+
+    def _coefficients(self, name: str, centre: Decimal, order: int) -> list[Decimal]:
+        """A function's series is the integral of its slope's, which needs one order less."""
+        self._budget.spend(150)
+        function, step = Unary(name, Name("u")), VARIABLES[0]
+        value = Evaluator([function], ["u"])([centre], self._digits)
+        if not order:
+            return value
+        lower = Expansion(order - 1, self._digits, self._budget)
+        lower._known = self._known
+        (slope,) = lower.of([differentiate(function, "u")], {"u": {0: centre, step: UNIT}})
+        return value + [slope.get(k * step, NOUGHT) / (k + 1) for k in range(order)]
 
     def _compose(self, coefficients: Sequence[Decimal], argument: Series) -> Series:
         """Σ cₖ·(argument − its constant)ᵏ."""

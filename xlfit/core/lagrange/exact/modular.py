@@ -45,7 +45,7 @@ class Fields:
     def reduce(self, integers: Sequence[int]) -> Residues:
         fits = max(map(abs, integers)) < 1 << 62
         column = np.array(integers, np.int64 if fits else object)[:, None]
-        return (column % self.primes).astype(np.int64)
+        return np.asarray(column % self.primes, np.int64)
 
     def inverse(self, values: Residues) -> Residues:
         self.lucky &= values != 0
