@@ -11,6 +11,10 @@ R2 = sqrt(0.5)
 # Each is the objective, the constraints, and every point: its coordinates, then its labels.
 DEGENERATE = [
     ("-x^60", "", [(0, "max")]),
+    ("x^2-y^30", "", [(0, 0, "saddle")]),
+    ("x^2+y^30", "", [(0, 0, "min")]),
+    ("x^6+y^2+z^21", "", [(0, 0, 0, "saddle")]),
+    ("(y-sin(x))^2+x^7", "", [(0, 0, "saddle")]),
     ("x^4+y^6", "", [(0, 0, "min")]),
     ("x^3-3*x*y^2", "", [(0, 0, "saddle")]),
     ("(y-x^2)*(y-2*x^2)", "", [(0, 0, "saddle")]),
@@ -32,6 +36,8 @@ DEGENERATE = [
 ]
 SINGULAR = [
     ("x", "y^2=x^7", [(0, 0, "min singular")]),
+    ("y", "x^2=y^11", [(0, 0, "min singular")]),
+    ("y", "(x-y^2)^2=y^7", [(0, 0, "min singular")]),
     ("y", "y^2=x^4", [(0, 0, "saddle singular")]),
     ("x", "y^2=x^3-x^2", [(0, 0, "isolated singular"), (1, 0, "min")]),
     ("z", "x^2+y^2=z^2", [(0, 0, 0, "saddle singular")]),

@@ -24,7 +24,7 @@ from xlfit.core.lagrange.result import Kind
 from xlfit.core.lagrange.series import Expansion, Series, affordable_order
 
 _RADII = (3e-2, 3e-3)
-_STARTS = 24
+_STARTS = 40
 _MOST_INEQUALITIES = 10
 _ROUNDING = 2e-14
 _UNDERFLOW = 1e-280
@@ -159,13 +159,21 @@ class _Spheres:
         self._hunted = np.array([case[1] for case in cases])
         self._rows = np.ones((len(cases), len(functions) + 1), bool)
         self._rows[:, 1 : 1 + len(sides)] = [case[2] for case in cases]
-        self._sides = np.array([*sides, *[0] * (len(functions) - len(sides))])
+        self._sides = np.array([*sides, *[0] * (len(functions) - len(sides) - 1)])
         # What is missing from f's change: a series' tail, or terms too small for a double.
         terms = (abs(value) * _RADII[-1] ** degree(m) for m, value in functions[0].items())
         self._cut = np.full(len(cases), _UNDERFLOW * (min(terms, default=1) < _UNDERFLOW))
         if order is not None:
-            self._cut += 100 * self._radius ** (order + 1)
-        directions = np.random.default_rng(0).normal(size=(len(cases), size))
+            last = [abs(v) for each in functions for m, v in each.items() if degree(m) > order - 2]
+            self._cut += 100 * max(last, default=1) * self._radius ** (order + 1)
+        random = np.random.default_rng(0)
+        directions = random.normal(size=(len(cases), size))
+        # In x² − y³⁰ the fall hugs an axis, closer than Newton's method would come from afar.
+        highest = max(degree(max(function, default=0)) for function in functions)
+        depths = random.uniform(0, highest, directions.shape)
+        depths *= random.random(directions.shape) < 0.6
+        depths *= np.arange(len(cases))[:, None] % 2
+        directions *= self._radius[:, None] ** (depths - depths.min(axis=1, keepdims=True))
         self._points = directions * (self._radius / np.linalg.norm(directions, axis=1))[:, None]
 
     def kind(self, continuum: bool, budget: Budget) -> Kind:
@@ -174,18 +182,20 @@ class _Spheres:
         for hunting_steps in (0, 40):
             self._move(hunting_steps, True, budget)
             self._move(60, False, budget)
+            self._snap()
             feasible, almost, change, noise, cancels = self._measure()
             rises |= feasible & (change > noise)
             falls |= feasible & (change < -noise)
             reached |= feasible
             flat |= feasible & cancels
             near |= almost
-            if rises[inner].any() and falls[inner].any():
+            if all(found[sphere].any() for found in (rises, falls) for sphere in (inner, ~inner)):
                 return "saddle"
         if not reached[inner].any():
             return "undecided" if (reached | near)[~inner].any() else "isolated"
         if rises.any() and falls.any():
-            return "saddle" if flat[inner].any() and not continuum else "undecided"
+            lost_within = flat[inner].any() and rises[~inner].any() and falls[~inner].any()
+            return "saddle" if lost_within and not continuum else "undecided"
         if flat[~inner].any() and not continuum:
             return "undecided"
         return "max" if falls.any() else "min"
@@ -214,18 +224,35 @@ class _Spheres:
             self._points[moving] = points * (radius / np.linalg.norm(points, axis=1))[:, None]
             moving[moving] = (np.abs(step) > 1e-15 * np.abs(points) + 1e-30).any(axis=1)
 
+    def _excess(self, points: Array) -> Array:
+        """By how much each constraint is broken, beyond its rounding."""
+        values = self._functions(points)[0][:, 1:-1]
+        rounding = _ROUNDING * self._functions.magnitudes(points)[:, 1:-1]
+        # An inequality that is not held must be clearly slack, since no error allows for it.
+        held = self._rows[:, 1:-1]
+        return np.asarray(
+            np.where(held, np.abs(values) - rounding, self._sides * values + rounding)
+        )
+
+    def _snap(self) -> None:
+        """Newton's method only creeps toward x² = 0, so try the small coordinates as 0."""
+        for share in (1e-30, 1e-12, 1e-5):
+            trial = np.where(np.abs(self._points) < share * self._radius[:, None], 0, self._points)
+            before, after = (self._excess(each) > 0 for each in (self._points, trial))
+            better = before.any(axis=1) & ~after.any(axis=1)
+            self._points[better] = trial[better]
+
     def _measure(self) -> tuple[Mask, Mask, Array, Array, Mask]:
         """Which points are feasible, or nearly; f's change; its error; and where it is in doubt."""
         points, radius = self._points, self._radius[:, None]
         values, gradients = self._functions(points)
         magnitudes = self._functions.magnitudes(points)
         values[:, -1] = 0
-        excess = np.where(self._rows[:, 1:], np.abs(values[:, 1:]), self._sides * values[:, 1:])
-        slopes = np.abs(gradients[:, 1:]).max(axis=2) * radius
+        excess = self._excess(points)
+        slopes = np.abs(gradients[:, 1:-1]).max(axis=2) * radius
+        feasible = np.asarray((excess <= 0).all(axis=1))
+        almost = (excess <= _NEARLY_FEASIBLE * np.maximum(magnitudes[:, 1:-1], slopes)).all(axis=1)
         rows, rounding = self._rows[:, 1:], _ROUNDING * magnitudes[:, 1:]
-        # An inequality that is not held must be clearly slack, since nothing below allows for it.
-        feasible = (excess <= np.where(rows, rounding + 1e-20 * slopes, -rounding)).all(axis=1)
-        almost = (excess <= _NEARLY_FEASIBLE * np.maximum(magnitudes[:, 1:], slopes)).all(axis=1)
         # Rounding in a constraint lets a point stray, and far if the constraint is flat.
         doubt = np.abs(values[:, 1:]) + rounding
         matrix, distances = unit_rows(gradients[:, 1:] * rows[:, :, None], doubt * rows)

@@ -71,7 +71,13 @@ class Polisher:
         units = np.abs(suspect.x) + suspect.widths
         units = column_units(np.nan_to_num(jacobian), units, multipliers, self._singular)
         start = _decimals(np.hstack([suspect.x, multipliers])[0])
-        return self._solve(start, _decimals(units[0]), conditions.face(faces[0]), (2, 1), _REACH)
+        face, unit = conditions.face(faces[0]), _decimals(units[0])
+        found = self._solve(start, unit, face, (2, 1), _REACH)
+        if found:
+            return found
+        # A very flat solution is beyond Newton's method, but is most often at round numbers.
+        rounded = [round(a, 1 - b.adjusted()) for a, b in zip(start, unit, strict=True)]
+        return self._tidy(np.array(rounded, object), unit, face, _DIGITS)
 
     def is_on_continuum(self, solution: Solution) -> bool:
         """Whether a small kick, in either of two ways, leads to another solution as near."""
