@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 import zipfile
 from xml.etree import ElementTree
 
@@ -10,13 +11,16 @@ import pytest
 import pyvbaanalysis
 import vbalidator
 import xmlschema
-from oletools import olevba
 
 from xlfit.cli import main
 from xlfit.core.fitting.models import resolve_model
 from xlfit.excel import sources
 from xlfit.excel.build import build_addin, is_current
 from xlfit.sheet.registry import functions
+
+# It uses names that pyparsing has deprecated.
+with warnings.catch_warnings(action="ignore"):
+    from oletools import olevba
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,17 @@
 """Workbooks from elsewhere, as they open."""
 
+from pathlib import Path
+
+import openpyxl
 import pytest
 from pyopenvba.apps.excel import Range
 
 from tests.excel.host import without_spills
 from xlfit import CellError
 from xlfit.excel.binding import rebind
+from xlfit.sheet.registry import functions
 
+WORKBOOKS = Path(__file__).parents[2] / "workbooks"
 THEIRS = "C:\\Users\\O'Neil\\AppData\\Roaming\\Microsoft\\Excel\\XLSTART\\xlfit.xlam"
 OWNER = "'{}'!".format(THEIRS.replace("'", "''"))
 CALL = "POLYFIT_LS(B1:B3,A1:A3,1)"
@@ -146,3 +151,19 @@ def test_workbooks_that_opened_before_the_addin_are_repaired(excel, written):
     excel.book.links = [THEIRS]
     excel.event("Workbook_Open")
     assert excel.book.links == [excel.addin.vba_get("FullName")]
+
+
+@pytest.mark.parametrize("path", sorted(WORKBOOKS.glob("*.xlsx")), ids=lambda path: path.stem)
+def test_a_workbook_that_xlfit_wrote_gives_its_stored_values(excel, path):
+    book = excel.model.open_workbook(path)
+    excel.event("Host_WorkbookOpen", book)
+    for stored in openpyxl.load_workbook(path, data_only=True):
+        sheet = book.sheet_named(stored.title)
+        # The model calculates a formula when its own cell is read.
+        excel.read(sheet.vba_get("UsedRange"))
+        for cell in (cell for row in stored.iter_rows() for cell in row):
+            if isinstance(cell.value, float):
+                found = excel.read(excel.range(cell.coordinate, sheet))
+                assert found == [[pytest.approx(cell.value, rel=1e-6, abs=1e-8)]], cell
+    called = set(dict(excel.windows.calls))
+    assert "rebind" in called and called & set(functions())

@@ -46,7 +46,7 @@ def user(tmp_path_factory):
     if not os.environ.get("XLFIT_THROWAWAY_WINDOWS"):
         pytest.fail("These tests write to the registry; run them through .ci/windows.")
     profile = tmp_path_factory.mktemp("users") / "Zoë Müller"
-    download = profile / "Téléchargements" / "xlfit (1)"
+    download = profile / "Téléchargements" / "R&D xlfit (1)"
     for name in ("xlfit", "install"):
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(PROJECT / name, download / name, ignore=ignored)

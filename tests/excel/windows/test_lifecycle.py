@@ -1,5 +1,7 @@
 """The doctor, an upgrade and the uninstaller, on the real installation. They run in order."""
 
+import os
+import sys
 import tempfile
 import winreg
 from contextlib import contextmanager
@@ -9,7 +11,8 @@ import pytest
 import win32file
 
 from xlfit.excel.doctor import examine
-from xlfit.excel.places import library_name
+from xlfit.excel.installation import install
+from xlfit.excel.places import Places, library_name
 
 
 @contextmanager
@@ -61,6 +64,34 @@ def test_the_doctor_says_that_there_is_no_excel_to_drive(user):
     done = user.xlfit("doctor", "--excel")
     assert "ok       A fit through xlwings' DLL and COM is right." in done.stdout, done.stdout
     assert done.returncode == 1 and "Excel could not be started" in done.stdout
+
+
+def test_a_name_outside_the_code_page_is_passed_by_its_short_name(tmp_path):
+    python = tmp_path / "Łukasz Жуков" / "python.exe"
+    python.parent.mkdir()
+    for name in (python.name, library_name(32), library_name(64)):
+        python.with_name(name).touch()
+    places = Places(tmp_path / "xlfit.conf", tmp_path / "xlfit.xlam")
+    install(places, python)
+    assert places.settings.read_bytes().isascii() and places.interpreter().samefile(python)
+
+
+def test_the_installer_says_how_to_get_python(user, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(os.environ["SYSTEMROOT"], "system32")))
+    done = user.script("install.cmd")
+    assert done.returncode == 1 and "python.org" in done.stdout, done.stdout
+
+
+def test_the_installer_spares_a_folder_that_is_not_its_own(user, monkeypatch, tmp_path):
+    (tmp_path / "thesis.docx").write_bytes(b"mine")
+    monkeypatch.setenv("XLFIT_ENV", str(tmp_path))
+    monkeypatch.setenv("XLFIT_PYTHON", sys.executable)
+    for name in ("USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "nobody"))
+    done = user.script("install.cmd")
+    assert done.returncode == 1 and "holds other files" in done.stdout, done.stdout
+    assert user.script("uninstall.cmd").returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.docx"]
 
 
 def test_nothing_changes_while_excel_is_open(user):

@@ -11,8 +11,7 @@ Public Sub Press(ByVal tag As String)
         Case "template": Show Python.Ask("template", Array(words(1))), ActiveWorkbook
         Case "reference": Show Python.Ask("template", Array("reference")), Nothing
         Case "explain": Explain
-        Case "check"
-            Say Python.Ask("check_setup", Array(Python.SettingsFile(), ThisWorkbook.FullName))
+        Case "check": CheckSetup
         Case "repair": If HasCells() Then Say repair.Report(ActiveWorkbook)
     End Select
     Exit Sub
@@ -84,6 +83,10 @@ Private Sub Explain()
     On Error GoTo 0
     shown = cell.Value2
     Say Python.Ask("explanation", Array(shown, cell.Row - whole.Row, cell.Column - whole.Column))
+End Sub
+
+Private Sub CheckSetup()
+    Say Python.Ask("check_setup", Array(Python.SettingsFile(), ThisWorkbook.FullName))
 End Sub
 
 ' Python's reply is a message, or the steps that make a sheet.
