@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from xlfit.core.errors import XlfitError
@@ -23,12 +24,23 @@ COMMANDS = {
 }
 
 
+class _Version(argparse.Action):
+    """argparse's own action needs the version in advance, and looking it up slows every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"xlfit {version('xlfit')}")
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Redirected output on Windows has a legacy code page, which lacks most labels' letters.
         sys.stdout.reconfigure(encoding="utf-8")
     parser = argparse.ArgumentParser(prog="xlfit", description="Fits and optimisation for Excel.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
@@ -37,6 +49,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(words)
     try:
         return int(arguments.run(arguments))
+    except BrokenPipeError:
+        # The reader has had enough, as with `| head`. Closing here keeps the exit quiet too.
+        with suppress(OSError):
+            sys.stdout.close()
+        return REFUSED
     except (XlfitError, OSError) as error:
         print(f"xlfit: {error}", file=sys.stderr)
         return REFUSED
