@@ -13,6 +13,8 @@ def labelled(found, continuum):
     ("objective", "constraints", "continua", "alone"),
     [
         ("(x^2+y^2-1)^2", "", [(0, "min")], [(1, "max")]),
+        ("(x^2+y^2-1e-12)^2*1e24", "", [(0, "min")], [(1, "max")]),
+        ("(x^2+y^2-1)^2*(x^2+y^2-3)^2", "", [(0, "min"), (0, "min"), (1, "max")], [(9, "max")]),
         ("(x^2+y^2-1)^3", "", [(0, "saddle")], [(-1, "min")]),
         ("((x/1e6)^2+(y/1e-5)^2-1)^2", "", [(0, "min")], [(1, "max")]),
         ("((x-1000)^2+(y-2000)^2-1)^2", "", [(0, "min")], [(1, "max")]),
@@ -20,6 +22,7 @@ def labelled(found, continuum):
         ("(x*y-1)^2", "", [(0, "min"), (0, "min")], [(1, "saddle")]),
         ("x^2*y", "", [(0, "max"), (0, "min"), (0, "saddle")], []),
         ("x^2*y^2", "", [(0, "min")], []),
+        ("(x-1)^2*z-2*(x-1)*(y+2)*z", "", [(0, "saddle")], []),
         ("x*y*z", "", [(0, "saddle")], []),
         ("-(2*(x-1)^2+1)*(y+2)^2", "", [(0, "max")], []),
         ("x*y^2*z^3", "x+y+z=6", [(0, "max"), (0, "min"), (0, "saddle")], [(108, "max")]),
@@ -38,6 +41,7 @@ def test_one_row_for_each_piece_and_kind(objective, constraints, continua, alone
     found = critical_points(objective, constraints)
     assert (labelled(found, True), labelled(found, False)) == (continua, alone)
     assert found.search == "sampled"
+    assert not any(0 < abs(x) < 1e-9 for point in found for x in point.x)
 
 
 def test_separate_lines_at_one_level_each_get_a_row():

@@ -1,7 +1,7 @@
 """Sorting a cloud of solutions into the connected curves and surfaces that they lie on.
 
 Two solutions are joined if the chord between them can be bent onto the solutions. A point of the
-chord is pulled onto them, which splits it in two, and the half that then strays farther is split
+chord is pulled onto them, which splits it in two, and each half that still strays is split
 again. Along a connected set the straying dies away. Across a gap it does not.
 """
 
@@ -16,7 +16,8 @@ _MOST_PIECES = 12
 _MOST_FAR_PIECES = 3
 _FAR, _TOO_FAR = 30, 1e5
 _NEIGHBOURS = (3, 12, 12)
-_SPLITS = 12
+_SPLITS = 13
+_MOST_SEGMENTS = 32
 _PROJECTION_STEPS = 30
 _ON_CHORD = 1e-3
 # Not a half, since symmetric sets often have another solution just midway.
@@ -25,11 +26,15 @@ _SPLIT = 0.47
 
 def pieces(newton: Newton, cloud: Batch) -> list[Batch]:
     """Well-spread points of each piece. The first of each is of a typical size."""
-    sizes = np.quantile(np.abs(cloud.x), 0.25, axis=0)
+    sizes, large = np.quantile(np.abs(cloud.x), [0.4, 0.7], axis=0)
     cloud = cloud._replace(widths=np.maximum(cloud.widths, sizes))
     norms = np.linalg.norm(cloud.x / cloud.widths, axis=1)
     typical = max(np.quantile(norms, 0.25), 1)
-    order = np.argsort(np.abs(np.rint(np.log(norms / typical))), kind="stable")
+    # A coordinate such as 1e-11 would look like a mistake in a row that stands for a piece.
+    shares = np.abs(cloud.x) / np.minimum(large + cloud.widths, 100 * cloud.widths)
+    nearly_zero = ((shares > 1e-20) & (shares < 1e-3)).any(axis=1)
+    oddness = np.abs(np.rint(np.log(norms / typical))) + 3 * nearly_zero
+    order = np.argsort(oddness, kind="stable")
     order = order[norms[order] < _TOO_FAR * typical]
     far = norms[order] > _FAR * typical
     near_nodes = _spread(cloud, order[~far], _MOST_NODES)
@@ -39,9 +44,10 @@ def pieces(newton: Newton, cloud: Batch) -> list[Batch]:
     leaders = sorted(set(labels.tolist()), key=lambda label: norms[chosen][labels == label].min())
     distant = [label for label in leaders if label >= len(near_nodes)]
     # Far out the cloud is too thin to follow a winding curve, which then falls into many pieces.
-    if len(distant) > _MOST_FAR_PIECES:
+    if len(distant) > _MOST_FAR_PIECES or (np.bincount(labels)[distant] < 2).any():
         leaders = [label for label in leaders if label not in distant]
-    return [nodes.take(labels == label) for label in leaders[:_MOST_PIECES]]
+    members = (chosen[labels == label] for label in leaders[:_MOST_PIECES])
+    return [cloud.take(np.roll(each, -oddness[each].argmin())) for each in members]
 
 
 def touches(newton: Newton, point: Batch, piece: Batch) -> bool:
@@ -92,20 +98,20 @@ def _are_joined(newton: Newton, start: Batch, end: Batch) -> Mask:
         batch._replace(widths=batch.widths * np.minimum(length, 1)) for batch in (start, end)
     )
     chords = np.abs(start.x - end.x)
-    joined = np.zeros(start.size, bool)
-    live = np.arange(start.size)
-    middle, straying = _bend(newton, start, end, chords)
-    for _ in range(_SPLITS):
-        joined[live] = straying < _ON_CHORD
-        going = np.isfinite(straying) & ~joined[live]
-        live, start, middle, end = live[going], *(b.take(going) for b in (start, middle, end))
-        if not len(live):
+    joined = np.ones(start.size, bool)
+    owners = np.arange(start.size)
+    for depth in range(_SPLITS):
+        middle, straying = _bend(newton, start, end, chords[owners])
+        # The first point may fall on some other solution by chance, so a chord is always split.
+        rough = (straying >= _ON_CHORD) | (depth == 0)
+        joined[owners[np.isinf(straying)]] = False
+        joined &= np.bincount(owners[rough], minlength=len(joined)) <= _MOST_SEGMENTS
+        rough &= joined[owners]
+        start, middle, end = (batch.take(rough) for batch in (start, middle, end))
+        start, end, owners = join([start, middle]), join([middle, end]), np.tile(owners[rough], 2)
+        if not len(owners):
             break
-        starts, ends = join([start, middle]), join([middle, end])
-        middles, strayings = _bend(newton, starts, ends, np.tile(chords[live], (2, 1)))
-        worse = np.arange(len(live)) + len(live) * strayings.reshape(2, -1).argmax(axis=0)
-        start, middle, end = starts.take(worse), middles.take(worse), ends.take(worse)
-        straying = strayings[worse]
+    joined[owners] = False
     return joined
 
 

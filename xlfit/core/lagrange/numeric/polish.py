@@ -28,6 +28,7 @@ _SETTLED, _SETTLED_SLOWLY = Decimal("1e-40"), Decimal("1e-24")
 _NOISE = Decimal("1e-70")
 _VANISHING = Decimal("1e-11")
 _REACH = Decimal("0.1")
+_UNDAMPED = 4
 _KICK = Decimal("1e-7")
 _LEAST_DAMPING = Decimal(10) ** (20 - 2 * PRECISION)
 
@@ -82,9 +83,12 @@ class Polisher:
     def is_on_continuum(self, solution: Solution) -> bool:
         """Whether a small kick, in either of two ways, leads to another solution as near."""
         _, face, unknowns, units = solution
-        kick = _decimals(np.random.default_rng(0).normal(size=len(units))) * units * _KICK
-        kick[self._size :] = NOUGHT
-        for way in (kick, -kick):
+        kick = _decimals(np.random.default_rng(0).normal(size=len(units))) * _KICK
+        jacobian = self._linearise(unknowns, face)[0] * units
+        # A continuum runs where the Jacobian does not push back, so keep that part of the kick.
+        if pushed := _damped_step(jacobian, jacobian @ kick, _UNDAMPED):
+            kick = kick + pushed[0]
+        for way in (kick * units, -kick * units):
             found = self._solve(unknowns + way, units, face, (1, 2), 100 * _KICK)
             if found and self._distance(found.unknowns, unknowns, units) > _KICK / 1000:
                 return True
