@@ -1,6 +1,7 @@
 """A long column is computed as one array, and must come out as it does cell by cell."""
 
 import random
+import re
 
 import pytest
 from pytest import approx
@@ -8,6 +9,7 @@ from pytest import approx
 import xlfit
 from tests.workbook.recalc.books import Dynamic, with_openpyxl, with_xlsxwriter
 from xlfit.workbook.recalc.compute import runs
+from xlfit.workbook.recalc.formula import widening
 
 ROWS = runs.SHORTEST + 20
 VALUES = [
@@ -29,20 +31,44 @@ VALUES = [
     "#N/A",
     '=""',
 ]
-OPERATORS = ["+", "-", "*", "/", "^", "=", "<>", "<", ">="]
-LEAVES = ["A#", "B#", "C#", "A#", "B#", "$B$3", "2", "0.1", '""', "TRUE", "NA()", "COUNT($A:$A)"]
-ARITY = {"IF": [2, 3], "IFERROR": [2], "LOG": [1, 2], "MOD": [2], "POWER": [2], "ROUND": [2]}
+ARITY = {
+    **{name: [0] for name in ("NA", "PI")},
+    **{name: [1, 2] for name in ("LOG", "LEFT", "RIGHT", "TRUNC", "WEEKDAY")},
+    **{name: [2] for name in ("IFERROR", "IFNA", "MOD", "POWER", "ROUND", "ROUNDUP", "ROUNDDOWN")},
+    **{name: [2] for name in ("ATAN2", "CEILING", "FLOOR", "EDATE", "EOMONTH", "EXACT", "FIND")},
+    **{name: [2] for name in ("SEARCH", "TEXT", "NORM.S.DIST", "CONCATENATE", "IF")},
+    **{name: [3] for name in ("CHOOSE", "DATE", "TIME", "FV", "PV", "PMT", "MID", "SUBSTITUTE")},
+    **{name: [4] for name in ("IFS", "SWITCH", "IPMT", "PPMT", "NORM.DIST")},
+    "NORM.INV": [3],
+}
+OPERATORS = ["+", "-", "*", "/", "^", "=", "<>", "<", ">=", "&"]
+LEAVES = [*["A#", "B#", "C#"] * 3, "$B$3", "$A$999", "2", "0.1", '""', "TRUE", "NA()", "ROW()"]
+TABLES = ["$A$1:$A$9", "$B$4:$B$12", "$C:$C"]
+RANGES = [*TABLES, "A#:C#", "A$1:A#", "B#:C$300", "A#:B@", "A#", "B#", "_", "INDEX(!,2)"]
+# In these, _ stands for a formula, ~ for any range and ! for one that stays put.
+CALLS = [
+    *(f"{name}(~,~)" for name in widening.SUMMARIES),
+    *(f"{name}(~)" for name in widening.SUMMARIES),
+    *(f"{name}({','.join('_' * n)})" for name in widening.ON_VALUES for n in ARITY.get(name, [1])),
+    *["IF(_,_,_)", "IFERROR(_,_)"] * 8,
+    *["IF(_,,_)", "VLOOKUP(_,$A$1:$C$30,2,FALSE)", "VLOOKUP(_,$A:$C,3)", "VLOOKUP(_,A#:C@,_,)"] * 2,
+    *["MATCH(_,!,0)", "MATCH(_,~)", "HLOOKUP(_,$A$1:$C$3,2,0)", "LOOKUP(_,!)", "RANK(_,~)"] * 2,
+    *["INDEX(!,MATCH(_,!,0))", "INDEX($A$1:$C$9,2,MATCH(_,~,0))", "RANK.EQ(_,!,_)"] * 2,
+    *["XLOOKUP(_,$A$1:$A$9,$B$1:$B$9,_)", "COUNTIF(~,_)", "SUMIF(~,_)", "AVERAGEIF(~,_)"] * 2,
+    *["COUNTIFS(A$1:A#,_,B$1:B#,_)", "SUMIFS($A:$A,$B:$B,_)", "AVERAGEIFS(A#:A@,B#:B@,_)"] * 2,
+]
 
 
 def random_formula(chance, depth):
     if depth == 0:
         return chance.choice(LEAVES)
-    if chance.random() < 0.5:
-        left, right = (random_formula(chance, chance.randrange(depth)) for _ in range(2))
-        return chance.choice(["{}", "({})", "-{}"]).format(left + chance.choice(OPERATORS) + right)
-    name = chance.choice([*sorted(runs._ITEM_BY_ITEM - {"", "NA", "PI"}), *["IF", "IFERROR"] * 5])
-    count = chance.choice(ARITY.get(name, [1]))
-    return f"{name}({','.join(random_formula(chance, depth - 1) for _ in range(count))})"
+    if chance.random() < 0.4:
+        template = chance.choice(["_{}_", "(_{}_)", "-_{}_"]).format(chance.choice(OPERATORS))
+    else:
+        template = chance.choice(sorted(CALLS))
+    template = re.sub("~", lambda _: chance.choice(RANGES), template)
+    template = re.sub("!", lambda _: chance.choice(TABLES), template)
+    return re.sub("_", lambda _: random_formula(chance, chance.randrange(depth)), template)
 
 
 def values(path):
@@ -58,10 +84,30 @@ def test_random_formulas_on_awkward_values(path, monkeypatch, seed):
     cells = {f"{column}{row}": chance.choice(VALUES) for column in "ABC" for row in rows}
     for column in "DEFGHIJKLMNOPQRSTUVWXYZ":
         formula = "=" + random_formula(chance, chance.randint(1, 3))
-        cells |= {f"{column}{row}": formula.replace("#", str(row)) for row in rows}
+        for row in rows:
+            cells[f"{column}{row}"] = formula.replace("#", str(row)).replace("@", str(row + 2))
     as_arrays = values(with_openpyxl(path, cells))
     monkeypatch.setattr(runs, "SHORTEST", ROWS + 1)
     assert as_arrays == values(path)
+
+
+def test_blanks_and_cancellation_come_out_as_in_single_cells(path, monkeypatch):
+    sums = ["SUM(A#:C#)", "A#+B#+C#", "IF(A#,A#+B#+C#)", "(A#+B#+C#)", "MAX(A#+B#+C#,-1)"]
+    blanks = ["IF(A#,$Z$1)", "ISBLANK(I#)", "Z#", 'K#&""', "VLOOKUP(A#,$A:$B,2)", 'M#&""']
+    row = zip("ABCDEFGHIJKLMN", ["0.1", "0.2", "-0.3", *sums, *blanks], strict=True)
+    cells = {f"{c}{r}": "=" + f.replace("#", str(r)) for c, f in row for r in range(1, ROWS)}
+    del cells[f"B{ROWS - 1}"]
+    as_arrays = values(with_openpyxl(path, cells))
+    monkeypatch.setattr(runs, "SHORTEST", ROWS + 1)
+    assert as_arrays == values(path)
+
+
+def test_running_totals_that_are_computed_in_pieces(path, monkeypatch):
+    monkeypatch.setattr(runs, "_MOST_CELLS_COPIED", 50 * ROWS)
+    rows = range(1, ROWS + 1)
+    cells = {f"A{r}": "=ROW()" for r in rows} | {f"B{r}": f"=SUM(A$1:A{r})" for r in rows}
+    found = values(with_openpyxl(path, cells))
+    assert [found[f"S!B{r}"][1][0][0] for r in rows] == [r * (r + 1) / 2 for r in rows]
 
 
 def test_columns_that_depend_on_themselves(path):

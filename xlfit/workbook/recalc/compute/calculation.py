@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xlfit.sheet.block import Block
-from xlfit.workbook.recalc.address import Area, Integers, area_table
+from xlfit.workbook.recalc.address import Area, Integers, area_table, unpack
 from xlfit.workbook.recalc.cells import Cells
 from xlfit.workbook.recalc.compute.graph import Graph, Reads
 from xlfit.workbook.recalc.compute.passes import Formulas, Pass
@@ -44,7 +44,9 @@ class Calculation:
         self.book = book
         self.formulas = formulas = Formulas(book)
         self.runner = Runner(formulas.plans)
-        self.runs = filled_down(formulas.plans, formulas.which, formulas.keys)
+        last_row = max(unpack(k)[1].max(initial=0) for k in (formulas.keys, book.constants.keys))
+        which = np.where(formulas.arrays, -1, formulas.which)
+        self.runs = filled_down(formulas.plans, which, formulas.keys, int(last_row) + 1)
         self.problems: dict[int, str] = {}
         self.targets: dict[int, list[Area]] = {}
         self.extents = formulas.blank_values().extents

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from xlfit.sheet.values import CellError
-from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area
-from xlfit.workbook.recalc.cells import Mask, among
+from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area, Integers
+from xlfit.workbook.recalc.cells import Cells, Mask, among
 from xlfit.workbook.recalc.compute.graph import spread
 from xlfit.workbook.recalc.compute.model import Model
 from xlfit.workbook.recalc.compute.runner import Runner
@@ -133,11 +133,11 @@ class Pass:
         """Have the engine compute, and take the values of some formulas from it."""
         keys, dynamic = self.formulas.keys, which & self.formulas.dynamic
         model.recalculate(keys[dynamic])
-        self.values.put_firsts(which, model.engine.values(keys[which]))
+        self.values.put_firsts(which, _results(model, keys[which]))
         areas = {i: self.book.formulas[i].extent for i in _indices(which & self.formulas.arrays)}
         areas |= zip(_indices(dynamic), model.engine.spills(keys[dynamic]), strict=True)
         if areas:
-            cells = model.engine.values(np.concatenate([a.cell_keys() for a in areas.values()]))
+            cells = _results(model, np.concatenate([area.cell_keys() for area in areas.values()]))
             for index, area in areas.items():
                 self.values.put(index, area, cells[: area.size])
                 cells = cells[area.size :]
@@ -170,6 +170,14 @@ class Pass:
             yield
         except UnsupportedFormulaError as error:
             self.problems[index] = str(error)
+
+
+def _results(model: Model, keys: Integers) -> Cells:
+    """A result is never a blank, although the engine leaves some in its arrays."""
+    cells = model.engine.values(keys)
+    odd = np.flatnonzero(np.isnan(cells.numbers))
+    cells.numbers[odd[np.array([value is None for value in cells.others[odd]], bool)]] = 0
+    return cells
 
 
 def _indices(mask: Mask) -> list[int]:

@@ -32,7 +32,8 @@ from xlfit.workbook.recalc.formula.tables import table_range
 OURS = "xlfit"
 VARIABLE = "_xlpm.v_"
 
-Variables = Mapping[str, str]
+Variables = Mapping[str, Token | Reference]
+"""What stands for each: its own name, or the reference that LET gave it."""
 
 _LINK = re.compile(r"\[([^\]]*)\](.*)", re.S)
 _VARIABLE_PREFIX = re.compile(r"^_xl(?:pm|op)\.", re.I)
@@ -134,7 +135,7 @@ class Expander:
 
     def _name(self, token: Token, variables: Variables) -> Node:
         if not token.scope and _variable(token.text) in variables:
-            return Token("name", variables[_variable(token.text)])
+            return variables[_variable(token.text)]
         if key := self._find_name(token.text, token.scope):
             if key in self._open_names:
                 raise UnsupportedFormulaError(f"uses the name {token.text}, which is circular")
@@ -152,8 +153,8 @@ class Expander:
         if call.function in ("LET", "LAMBDA") and not call.scope:
             return (self._binding(call, variables),)
         arguments = tuple(self._expression(argument, variables) for argument in call.arguments)
-        if not call.scope and _variable(call.name) in variables:
-            return (Call(variables[_variable(call.name)], arguments),)
+        if not call.scope and isinstance(bound := variables.get(_variable(call.name)), Token):
+            return (Call(bound.text, arguments),)
         key = self._find_name(call.name, call.scope)
         if key and function_name(self.book.names[key]).lstrip("= ").startswith("LAMBDA("):
             if key not in self._open_names:
@@ -192,7 +193,10 @@ class Expander:
             arguments.append((Token("name", f"[{unique}]" if optional else unique),))
             if step == 2:
                 arguments.append(self._expression(call.arguments[index + 1], variables))
-            variables[_variable(text.strip("[]"))] = unique
+            # The engine would take a variable's cell for a typed value, as in SUM(x) of text.
+            value = only(arguments[-1])
+            meaning = value if isinstance(value, Reference) else Token("name", unique)
+            variables[_variable(text.strip("[]"))] = meaning
         body = self._expression(call.arguments[-1], variables)
         return Call(f"_xlfn.{call.function}", (*arguments, body))
 

@@ -5,7 +5,7 @@ original does.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from xlfit.workbook.recalc.address import ROWS
@@ -36,6 +36,7 @@ _DEFAULTS: dict[str, dict[int, str]] = {
     "FLOOR.MATH": {1: "1"},
     "NUMBERVALUE": {1: '"."'},
     "RANDARRAY": {0: "1", 1: "1", 3: "1"},
+    "RATE": {5: "0.1"},
     "SEQUENCE": dict.fromkeys(range(4), "1"),
     "TEXTAFTER": {2: "1"},
     "TEXTBEFORE": {2: "1"},
@@ -43,13 +44,36 @@ _DEFAULTS: dict[str, dict[int, str]] = {
     "TRIMRANGE": {1: "3", 2: "3"},
     "VDB": {5: "2"},
 }
-# Excel gives one result for each item of an array in this argument, and the engine does not.
-_ITEM_BY_ITEM = {
-    **dict.fromkeys(("CODE", "LOOKUP", "NETWORKDAYS", "NPV", "SERIESSUM", "WEEKNUM"), 0),
-    **dict.fromkeys(("RANK", "RANK.AVG", "RANK.EQ", "SUBTOTAL"), 0),
-    **dict.fromkeys(("WORKDAY", "WORKDAY.INTL"), 1),
-    **dict.fromkeys(("HLOOKUP", "VLOOKUP"), 2),
+_SECURITIES = (
+    "ACCRINT", "ACCRINTM", "AMORDEGRC", "AMORLINC", "COUPDAYBS", "COUPDAYS", "COUPDAYSNC",
+    "COUPNCD", "COUPNUM", "COUPPCD", "DISC", "DURATION", "INTRATE", "MDURATION", "ODDFPRICE",
+    "ODDFYIELD", "ODDLPRICE", "ODDLYIELD", "PRICE", "PRICEDISC", "PRICEMAT", "RECEIVED", "TBILLEQ",
+    "TBILLPRICE", "TBILLYIELD", "YIELD", "YIELDDISC", "YIELDMAT",
+)  # fmt: skip
+# Excel gives one result for each item of an array in these arguments, and the engine does not.
+_ITEM_BY_ITEM: dict[str, Container[int]] = {
+    **dict.fromkeys(_SECURITIES, range(9)),
+    **dict.fromkeys(("CODE", "FVSCHEDULE", "LENB", "LOOKUP", "NPV", "SUBTOTAL", "XNPV"), (0,)),
+    **dict.fromkeys(("NETWORKDAYS", "WEEKNUM", "WORKDAY"), (0, 1)),
+    **dict.fromkeys(("SERIESSUM", "WORKDAY.INTL"), (0, 1, 2)),
+    **dict.fromkeys(("RANK", "RANK.AVG", "RANK.EQ"), (0, 2)),
+    **dict.fromkeys(("IRR", "MIRR", "Z.TEST", "ZTEST"), (1, 2)),
+    **dict.fromkeys(("HLOOKUP", "PROB", "T.TEST", "TTEST", "VLOOKUP"), (2, 3)),
 }
+SUMMARIES = frozenset(
+    {
+        "AND", "AVERAGE", "CONCAT", "COUNT", "COUNTA", "MAX", "MEDIAN", "MIN", "OR", "PRODUCT",
+        "STDEV", "STDEV.P", "STDEV.S", "SUM", "SUMSQ",
+    }
+)  # fmt: skip
+# These need ranges of one size.
+_SIDE_BY_SIDE = frozenset(
+    {
+        "AVERAGEIFS", "CORREL", "COUNTIFS", "COVARIANCE.P", "COVARIANCE.S", "FILTER", "FORECAST",
+        "FORECAST.LINEAR", "INTERCEPT", "MAXIFS", "MINIFS", "PEARSON", "RSQ", "SLOPE", "STEYX",
+        "SUMIFS", "SUMPRODUCT", "XLOOKUP",
+    }
+)  # fmt: skip
 # The engine reads a computed reference in these arguments rightly only through a variable.
 _THROUGH_VARIABLES = {"AGGREGATE": range(2, 255), "OFFSET": range(1), "SUBTOTAL": range(1, 255)}
 _COMPUTED_REFERENCES = frozenset({SPAN, "CHOOSE", "IF", "INDEX", "INDIRECT", "OFFSET"})
@@ -77,15 +101,37 @@ def _correct(call: Call) -> Node:
             a or parse(defaults[i]) if i in defaults else a for i, a in enumerate(call.arguments)
         )
         call = Call(call.name, tuple(arguments))
+    if call.function in _SIDE_BY_SIDE and any(map(_may_compute_whole_columns, walk((call,)))):
+        # The engine cuts such columns at different rows. Spelt out they agree, but are slow.
+        quick, sure = _corrected_call(call), _corrected_call(_in_full(call))
+        return compose("IF(ISERROR(quick),sure,quick)", quick=(quick,), sure=(sure,))
+    return _corrected_call(call)
+
+
+def _corrected_call(call: Call) -> Node:
     if call.function in _CORRECTIONS:
         return _CORRECTIONS[call.function](call)
-    index = _ITEM_BY_ITEM.get(call.function, len(call.arguments))
-    if index < len(call.arguments) and may_be_array(call.arguments[index]):
-        each = _through_variables(_with(call, index, parse("_xlpm.item")))
-        template = "IF(ROWS(items)*COLUMNS(items)=1,one,MAP(items,LAMBDA(_xlpm.item,each)))"
-        one = _through_variables(call)
-        return compose(template, items=call.arguments[index], one=(one,), each=(each,))
-    return _through_variables(call)
+    places = _ITEM_BY_ITEM.get(call.function, ())
+    arrays = {i: a for i, a in enumerate(call.arguments) if i in places and may_be_array(a)}
+    return _item_by_item(call, arrays) if arrays else _through_variables(call)
+
+
+def _item_by_item(call: Call, arrays: dict[int, Expression]) -> Node:
+    """Each array is stretched to the shape that they have together."""
+    one = each = call
+    for index, array in arrays.items():
+        one = _with(one, index, (compose("INDEX(array,1,1)", array=array),))
+        each = _with(each, index, parse(f"_xlpm.item_{index}"))
+    shape = "+".join(f"ISERROR(array_{index})" for index in arrays)
+    stretched = ",".join(f"IF(_xlpm.shape>=0,array_{index})" for index in arrays)
+    items = ",".join(f"_xlpm.item_{index}" for index in arrays)
+    return compose(
+        f"LET(_xlpm.shape,0+{shape},IF(COUNT(_xlpm.shape)=1,one,"
+        f"MAP({stretched},LAMBDA({items},each))))",
+        one=(_through_variables(one),),
+        each=(_through_variables(each),),
+        **{f"array_{index}": array for index, array in arrays.items()},
+    )
 
 
 def _with(call: Call, index: int, argument: Expression) -> Call:
@@ -194,6 +240,49 @@ def _positions(call: Call) -> Node:
     return call
 
 
+def _summary(call: Call) -> Node:
+    """The engine takes a cell that INDEX finds for a typed value, but not the range `cell:cell`."""
+
+    def as_range(argument: Expression) -> Expression:
+        match argument:
+            case (Call(function="INDEX", arguments=((Reference(),), *places)),):
+                if not any(map(may_be_array, places)) and {"", "0"}.isdisjoint(map(show, places)):
+                    return (Call(SPAN, (argument, argument)),)
+        return argument
+
+    return Call(call.name, tuple(map(as_range, call.arguments)))
+
+
+def _records(call: Call) -> Node:
+    """With no field, every record that matches is counted, so each is given a number."""
+    if len(call.arguments) != 3 or call.arguments[1]:
+        return call
+    template = "DCOUNT(HSTACK(table,SEQUENCE(ROWS(table))),COLUMNS(table)+1,criteria)"
+    return compose(template, table=call.arguments[0], criteria=call.arguments[2])
+
+
+def _padded(call: Call) -> Node:
+    """The engine pads with #N/A only if it is given nothing to pad with."""
+    *rest, pad = call.arguments or ((),)
+    is_pad = len(rest) == (3 if call.function == "EXPAND" else 2)
+    return Call(call.name, tuple(rest)) if is_pad and show(pad) in ("", "#N/A", "NA()") else call
+
+
+def _sort(call: Call) -> Node:
+    """The engine sorts by one key only. Its sort is stable, so it goes from the last key back."""
+    if len(call.arguments) < 2 or not may_be_array(call.arguments[1]):
+        return call
+    cells, keys, orders, across = (*call.arguments, (), ())[:4]
+    template = (
+        "LET(_xlpm.keys,TOCOL(keys),_xlpm.orders,TOCOL(orders)+0*_xlpm.keys,REDUCE(cells,"
+        "SEQUENCE(ROWS(_xlpm.keys),1,ROWS(_xlpm.keys),-1),LAMBDA(_xlpm.sorted,_xlpm.turn,"
+        "SORT(_xlpm.sorted,INDEX(_xlpm.keys,_xlpm.turn),INDEX(_xlpm.orders,_xlpm.turn),across))))"
+    )
+    return compose(
+        template, cells=cells, keys=keys, orders=orders or parse("1"), across=across or parse("0")
+    )
+
+
 def _deviations(call: Call) -> Node:
     count = Call("COUNT", call.arguments)
     return compose("result+IF(count,0,#NUM!)", result=(call,), count=(count,))
@@ -212,10 +301,21 @@ def _is_whole_columns(node: Node | None) -> bool:
     return isinstance(node, Reference) and node.area(0).shape[0] == ROWS
 
 
+def _may_compute_whole_columns(node: Node) -> bool:
+    match node:
+        case Call(function="INDEX", arguments=(cells, row, *_)):
+            return _is_whole_columns(only(cells)) and show(row) in ("", "0")
+        case Call(function="OFFSET", arguments=(cells, *_)):
+            return _is_whole_columns(only(cells))
+    return isinstance(node, Call) and node.function == "INDIRECT"
+
+
 def _in_full(call: Call) -> Call:
     """The engine cuts A:A at the last row in use, but only in some places. Not so A1:A1048576."""
 
     def spell(node: Node) -> Node:
+        if isinstance(node, Call) and node.function == "INDIRECT":
+            return compose("OFFSET(cells,0,0)", cells=(node,))
         if isinstance(node, Call):
             return replace(node, arguments=tuple(tuple(map(spell, a)) for a in node.arguments))
         return replace(node, in_full=True) if isinstance(node, Reference) else node
@@ -252,11 +352,15 @@ _CORRECTIONS: dict[str, Callable[[Call], Node]] = {
     **dict.fromkeys(("TAKE", "UNIQUE"), _in_full),
     **dict.fromkeys(("COLUMN", "ROW"), _positions),
     **dict.fromkeys(("MODE", "MODE.SNGL"), _mode),
+    **dict.fromkeys(SUMMARIES, _summary),
+    **dict.fromkeys(("DCOUNT", "DCOUNTA"), _records),
+    **dict.fromkeys(("EXPAND", "WRAPCOLS", "WRAPROWS"), _padded),
     "ADDRESS": _address,
     "DATE": _date,
     "DEVSQ": _deviations,
     "FILTER": _filter,
     "FREQUENCY": _frequency,
+    "SORT": _sort,
     "SUMPRODUCT": _sum_of_products,
     "XLOOKUP": _lookup_in_computed,
 }

@@ -67,6 +67,11 @@ class Reference:
         """Whether it is one cell wherever the formula is put."""
         return self.edges[:2] == self.edges[2:] and self.relative[:2] == self.relative[2:]
 
+    @property
+    def is_on_one_sheet(self) -> bool:
+        """Of this workbook."""
+        return not {":", "["} & set(self.scope)
+
     def area(self, sheet: int, down: int = 0, across: int = 0) -> Area:
         """Its cells, once the formula has moved by so many rows and columns."""
         top, left, bottom, right = (

@@ -1,0 +1,182 @@
+"""Turning the first formula of a filled-down column into an array formula for the whole column.
+
+Only the functions listed here are taken, and a range only where they expect one, so no implicit
+intersection is lost. test_runs.py compares each with the same formula computed cell by cell.
+"""
+
+from collections.abc import Container
+
+from xlfit.workbook.recalc.address import ROWS, Area
+from xlfit.workbook.recalc.formula.quirks import SUMMARIES
+from xlfit.workbook.recalc.formula.syntax import (
+    GROUP,
+    SPAN,
+    Call,
+    Expression,
+    Node,
+    Reference,
+    Token,
+    compose,
+    is_token,
+    only,
+    parse,
+    show,
+)
+
+# Given arrays, the engine computes these item by item.
+ITEM_BY_ITEM = frozenset(
+    {
+        GROUP, "ABS", "ACOS", "ASIN", "ATAN", "COS", "COSH", "EXP", "IF", "IFERROR", "INT", "LN",
+        "LOG", "LOG10", "MOD", "NA", "PI", "POWER", "ROUND", "SIGN", "SIN", "SINH", "SQRT", "TAN",
+        "TANH",
+    }
+)  # fmt: skip
+# These give one value, when each argument is one.
+ON_VALUES = ITEM_BY_ITEM | {
+    "ATAN2", "CEILING", "CHOOSE", "CONCATENATE", "DATE", "DAY", "DEGREES", "EDATE", "EOMONTH",
+    "EXACT", "FIND", "FLOOR", "FV", "HOUR", "IFNA", "IFS", "IPMT", "ISBLANK", "ISERR", "ISERROR",
+    "ISNA", "ISNUMBER", "ISTEXT", "LEFT", "LEN", "LOWER", "MID", "MINUTE", "MONTH", "NORM.DIST",
+    "NORM.INV", "NORM.S.DIST", "NORM.S.INV", "NOT", "PMT", "PPMT", "PROPER", "PV", "RADIANS",
+    "RIGHT", "ROUNDDOWN", "ROUNDUP", "SEARCH", "SUBSTITUTE", "SWITCH", "TEXT", "TIME", "TRIM",
+    "TRUNC", "UPPER", "VALUE", "WEEKDAY", "YEAR",
+}  # fmt: skip
+_EVERY = range(255)
+# These give one value too, and take ranges in the arguments listed.
+RANGE_ARGUMENTS: dict[str, Container[int]] = {
+    **dict.fromkeys(SUMMARIES, _EVERY),
+    **dict.fromkeys(("AVERAGEIF", "COUNTIF", "COUNTIFS", "SUMIF"), _EVERY[::2]),
+    **dict.fromkeys(("HLOOKUP", "MATCH", "RANK", "RANK.EQ", "VLOOKUP"), range(1, 2)),
+    **dict.fromkeys(("LOOKUP", "XLOOKUP"), range(1, 3)),
+    **dict.fromkeys(("AVERAGEIFS", "SUMIFS"), (0, *_EVERY[1::2])),
+    "INDEX": range(1),
+}
+# Given a column of values to look up, the engine reads the table only once.
+_LOOKUPS = frozenset({"MATCH", "VLOOKUP"})
+_MAY_GIVE_BLANKS = frozenset({GROUP, "CHOOSE", "IF", "IFERROR", "IFNA", "IFS", "SWITCH"})
+_ROW = parse("_xlpm.row")
+
+
+class NoArrayFormError(Exception):
+    pass
+
+
+class Widener:
+    def __init__(self, column: Area) -> None:
+        self.top, self.rows = column.top, column.shape[0]
+        self.copied: list[Area] = []
+        """The ranges that are read again for each row, at their largest."""
+
+    def formula(self, first: Expression) -> Expression:
+        widened = self.widened(first)
+        if len(first) > 1:
+            return widened
+        # A formula's result is never a blank, but an item of the engine's array can be.
+        template = "LET(_xlpm.all,column,IF(ISBLANK(_xlpm.all),0,_xlpm.all))"
+        passes_on = isinstance(first[0], Call) and first[0].function in _MAY_GIVE_BLANKS
+        return (compose(template, column=widened),) if passes_on else widened
+
+    def widened(self, expression: Expression) -> Expression:
+        return tuple(map(self._widened, expression))
+
+    def _widened(self, node: Node) -> Node:
+        if isinstance(node, Reference) and node.is_cell:
+            return self._swept(node)
+        if not isinstance(node, Call):
+            return _constant(node)
+        first, rest = node.arguments[:1], node.arguments[1:]
+        if node.function in SUMMARIES and all(map(_stays_put, node.arguments)):
+            return node
+        if node.function in ITEM_BY_ITEM and _has_one_operand(node):
+            return Call(node.name, tuple(map(self.widened, node.arguments)))
+        if node.function in _LOOKUPS and rest and _stays_put(rest[0]) and _are_literals(rest[1:]):
+            return Call(node.name, (self.widened(first[0]), *rest))
+        template = f"MAKEARRAY({self.rows},1,LAMBDA(_xlpm.row,_xlpm.column,item))"
+        return compose(template, item=(self._in_row(node),))
+
+    def _in_row(self, node: Node) -> Node:
+        """The node as it reads in the row that MAKEARRAY is at."""
+        if isinstance(node, Reference) and node.is_cell:
+            return self._moved(node)
+        if not isinstance(node, Call):
+            return _constant(node)
+        if node.function == "ROW" and not node.arguments:
+            return compose(f"row+{self.top}", row=_ROW)
+        if not _gives_one_value(node):
+            raise NoArrayFormError
+        arguments: list[Expression] = []
+        for index, argument in enumerate(node.arguments):
+            cells = only(argument)
+            if isinstance(cells, Reference) and index in RANGE_ARGUMENTS.get(node.function, ()):
+                last = cells.area(0, self.rows - 1)
+                self.copied.append(max(cells.area(0), last, key=lambda area: area.size))
+                arguments.append((self._moved(cells, as_range=True),))
+            else:
+                arguments.append(tuple(map(self._in_row, argument)))
+        return Call(node.name, tuple(arguments))
+
+    def _swept(self, cells: Reference) -> Reference:
+        """All the cells that it refers to on its way down."""
+        top, left, bottom, right = cells.edges
+        moves = [(self.rows - 1) * cells.relative[edge] for edge in (0, 2)]
+        upright = top <= bottom and left <= right and top + moves[0] <= bottom + moves[1]
+        if not (upright and bottom + moves[1] < ROWS and cells.is_on_one_sheet):
+            raise NoArrayFormError
+        return Reference(cells.scope, (top, left, bottom + moves[1], right), cells.relative)
+
+    def _moved(self, cells: Reference, as_range: bool = False) -> Node:
+        swept = self._swept(cells)
+        if _stays_put((cells,)):
+            return cells
+        rows, columns = cells.area(0).shape
+        first = f"INDEX(swept,{'row' if cells.relative[0] else 1},1)"
+        last = f"INDEX(swept,{'row' if cells.relative[2] else 1}+{rows - 1},{columns})"
+        return compose(f"{first}:{last}" if as_range else first, swept=(swept,), row=_ROW)
+
+
+def _constant(node: Node) -> Node:
+    """The node, which must be one value or an operator on values."""
+    if is_token(node, "number", "text", "logical", "error", "operator") and show((node,)) != "@":
+        return node
+    raise NoArrayFormError
+
+
+def _gives_one_value(call: Call) -> bool:
+    match call.function, [only(argument) for argument in call.arguments]:
+        case "INDEX", [Reference() as table, *places]:
+            # A place of 0, or none, would give a whole row or column.
+            enough = len(places) == 2 or (len(places) == 1 and 1 in table.area(0).shape)
+            return enough and _stays_put((table,)) and all(map(_is_positive, places))
+        case "XLOOKUP", [_, Reference() as searched, Reference() as results, *_]:
+            same_shape = searched.area(0).shape == results.area(0).shape
+            return same_shape and _stays_put((searched,)) and _stays_put((results,))
+        case "INDEX" | "XLOOKUP", _:
+            return False
+    if call.function == SPAN:
+        return call.arguments[0] == call.arguments[1]
+    if call.function == GROUP:
+        return len(call.arguments) == 1
+    return call.function in ON_VALUES or call.function in RANGE_ARGUMENTS
+
+
+def _is_positive(node: Node | None) -> bool:
+    if isinstance(node, Call):
+        return node.function == "MATCH"
+    return isinstance(node, Token) and node.kind == "number" and float(node.text) >= 1
+
+
+def _are_literals(arguments: tuple[Expression, ...]) -> bool:
+    return all(len(a) == 1 and is_token(a[0], "number", "logical") for a in arguments)
+
+
+def _has_one_operand(call: Call) -> bool:
+    """Of two errors among a function's arguments, the engine picks another in an array."""
+    if call.function in ("IF", "IFERROR"):
+        return all(call.arguments)
+    return _are_literals(call.arguments[1:]) and _gives_one_value(call)
+
+
+def _stays_put(argument: Expression) -> bool:
+    match argument:
+        case (Reference(relative=(False, _, False, _)),):
+            return True
+    return False
