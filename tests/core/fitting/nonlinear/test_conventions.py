@@ -5,6 +5,10 @@ from tests.curves import evaluate, fit, named
 from xlfit.core.errors import InputError
 from xlfit.core.fitting.models import resolve_model
 from xlfit.core.fitting.named import NAMED_MODELS
+from xlfit.core.fitting.nonlinear.batch import stack
+from xlfit.core.fitting.nonlinear.conventions import conventional
+from xlfit.core.fitting.nonlinear.problem import pose
+from xlfit.core.fitting.result import Observations, Settings
 
 X = np.arange(1.0, 41)
 PI = np.pi
@@ -43,6 +47,10 @@ PI = np.pi
         ("a*sin(w*x+p*pi/180)", [2, 0.5, -170]),
         ("a*(1+m*sin(w*x+p))", [3, 0.4, 0.5, -2]),
         ("a*sin(u*x+p)+b*sin(v*x+q)", [1, 0.4, 1, 3, 1.7, -1]),
+        ("m+a*cos(2*pi*x/t+p)+b*cos(4*pi*x/t+q)", [37, 0.5, 14.3, 1, 0.2, 2]),
+        ("a*exp(-u*x)+b*exp(-v*x)-(a+b)*exp(-k*x)", [30, 0.2, 8, 0.02, 0.9]),
+        ("a*(1/(1+exp(-r*(x-s)))-1/(1+exp(-q*(x-f))))", [0.6, 0.9, 12, 0.5, 28]),
+        ("v*(1-((c+x+k)-sqrt((c+x+k)^2-4*c*x))/(2*c))", [12, 10, 1]),
     ],
 )
 def test_exact_data_give_back_the_conventional_parameters(model, truth):
@@ -57,6 +65,22 @@ def test_the_longest_alias_is_chosen_whatever_the_start_of_its_phase(x):
     # At whole x, 1/0.9 cycles a step look like 1/9.
     y = 1 + 2 * np.sin(2 * PI * x / 0.9 + 1)
     assert fit(x, y, "sine", starts={"phase": 20}).parameters == pytest.approx([1, 2, 9, 1])
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [("a*sin(w*x)", [-2, 0.4]), ("a*sin(w*x+p)+b*sin(2*w*x+q)", [2, 0.4, 1, 1, -2])],
+)
+@pytest.mark.parametrize("alias", [-0.4, 2 * PI - 0.4, 2 * PI + 0.4])
+def test_the_lowest_frequency_outranks_a_positive_amplitude(model, truth, alias):
+    resolved = resolve_model(model, 1)
+    y = evaluate(model, X, dict(zip(resolved.names, truth, strict=True)))
+    found = named(fit(X, y, model, f"{alias - 0.01}<=w<={alias + 0.01}"))
+    kernel = pose(resolved, Settings()).kernel
+    point = np.array([[found[name] for name in kernel.names]])
+    with np.errstate(all="ignore"):
+        (tidied,) = conventional(kernel, stack([Observations(X[:, None], y)]), point, {})
+    assert [tidied[kernel.names.index(name)] for name in resolved.names] == pytest.approx(truth)
 
 
 def test_a_start_or_a_bound_chooses_an_alias():

@@ -1,11 +1,11 @@
-"""Bounds and fixed values."""
+"""Bounds, fixed values and equalities."""
 
 import numpy as np
 import pytest
-from scipy.optimize import least_squares
+from scipy.optimize import curve_fit, least_squares
 
 from tests.curves import evaluate, fit, named, noise, standard_errors
-from xlfit.core.errors import InputError
+from xlfit.core.errors import InputError, NoAnswerError
 from xlfit.core.fitting.named import NAMED_MODELS
 
 X = np.arange(0.0, 30)
@@ -95,7 +95,32 @@ def test_no_intercept_fixes_the_constant_term():
         fit(X, sample("decay"), "exponential", intercept=False)
 
 
-@pytest.mark.parametrize("constraints", ["decreasing", "f(0)=6", "plateau+span=6"])
+def test_an_equality_between_parameters_removes_one():
+    y = sample("decay")
+    best, covariance = curve_fit(lambda x, p, k: p + (6.2 - p) * np.exp(-k * x), X, y, [1, 0.2])
+    (plateau, k), (first, second) = best, np.sqrt(covariance.diagonal())
+    result = fit(X, y, "decay", "plateau+span=6.2")
+    assert result.parameters == pytest.approx([plateau, 6.2 - plateau, k], rel=1e-6)
+    assert standard_errors(result) == pytest.approx([first, first, second], rel=1e-4)
+    assert result.free == 2
+
+
+def test_a_bound_on_a_tied_parameter_still_holds():
+    result = fit(X, sample("decay"), "decay", "plateau+span=6; plateau>=0; span>=5.5")
+    assert (result.parameters[:2].tolist(), result.binding) == ([0.5, 5.5], ("span>=5.5",))
+
+
+def test_a_tied_parameter_is_undetermined_with_the_one_that_it_follows():
+    result = fit(X, sample("decay"), "(a+b)*exp(-k*x)+c*exp(-k*x)+d", "a=2*b")
+    assert set(result.undetermined) == {"a", "b", "c"}
+
+
+def test_equalities_that_conflict_are_named():
+    with pytest.raises(NoAnswerError, match=r'"plateau\+span=6", "span=7-plateau" conflict'):
+        fit(X, sample("decay"), "decay", "plateau+span=6; span=7-plateau")
+
+
+@pytest.mark.parametrize("constraints", ["decreasing", "f(0)=6", "plateau<=span"])
 def test_other_constraints_are_refused(constraints):
     with pytest.raises(InputError, match="cannot take"):
         fit(X, sample("decay"), "decay", constraints)

@@ -4,6 +4,8 @@ These steer the search only. They square the condition number, so the last digit
 covariance come from the orthogonal factors of `polish`.
 """
 
+from functools import cache
+
 import numpy as np
 
 from xlfit.core.arrays import Array, Mask
@@ -56,6 +58,12 @@ def solve_within(gram: Array, right: Array, lower: Array, upper: Array) -> tuple
         low, high = now_low, now_high
         free = ~(low | high)
     return np.clip(z, lower, upper), free
+
+
+@cache
+def identity(size: int) -> Array:
+    """Shared, so not to be written to."""
+    return np.eye(size)
 
 
 def times(matrix: Array, vector: Array) -> Array:

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices
+from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.result import Observations
 
 # Past this, sorting on x alone is several times quicker, and ties matter to nothing but rounding.
 _FULLY_SORTED_ROWS = 20_000
 _BLOCK_ROWS = 8_192
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Batch:
     x: tuple[Array, ...]
     y: Array
     root: Array | None
-    """Square roots of the weights, at most 1, and 0 on padding. None where all are 1."""
+    """Square roots of the weights, and 0 on padding. None where all are 1."""
     counts: Indices
     """The rows of each curve that are not padding."""
 
@@ -31,6 +32,11 @@ class Batch:
     @property
     def rows(self) -> int:
         return int(self.y.shape[-1])
+
+    @cached_property
+    def designs(self) -> int:
+        """1 if the curves share their x and weights, and otherwise their number."""
+        return max(*map(len, self.x), 1 if self.root is None else len(self.root))
 
     @cached_property
     def target(self) -> Array:
@@ -75,7 +81,7 @@ class Batch:
     def distinct_x(self, curve: int) -> Array:
         """Rows by columns."""
         x = np.array([column[curve if len(column) > 1 else 0] for column in self.x])
-        return x.T[np.diff(x, prepend=np.nan).any(axis=0)]
+        return x.T[_fresh(x)]
 
     def with_sample_axis(self) -> "Batch":
         root = None if self.root is None else self.root[:, None]
@@ -90,6 +96,21 @@ class Batch:
         y = self.y[:, rows]
         real = np.full(len(self), y.shape[1]) if root is None else np.count_nonzero(root, axis=1)
         return Batch(tuple(x[:, rows] for x in self.x), y, root, np.minimum(self.counts, real))
+
+    def pooled(self) -> tuple["Batch", Array | float]:
+        """Replicates as their weighted means, which have the same minima; and the RSS left out."""
+        fresh = _fresh(np.array(np.broadcast_arrays(*self.x, self.y)[:-1]))
+        counts, firsts = fresh.sum(axis=1), np.flatnonzero(fresh)
+        if 3 * counts.max() > 2 * self.rows:
+            return self, 0.0
+        weights = self.weigh(self.weigh(np.ones(self.y.shape))).ravel()
+        totals = np.add.reduceat(weights, firsts)
+        means = np.add.reduceat(weights * self.y.ravel(), firsts) / totals
+        scatter = self.weigh(self.y - means[np.cumsum(fresh) - 1].reshape(self.y.shape))
+        places, real = _padded(counts)
+        x = tuple(_shared(np.broadcast_to(x, fresh.shape)[fresh][places]) for x in self.x)
+        root = _shared(np.sqrt(totals)[places] * real)
+        return Batch(x, means[places], root, counts), squared(scatter)
 
     def blocks(self) -> Iterator["Batch"]:
         """A few rows at a time, so that a Jacobian stays in the cache."""
@@ -114,29 +135,41 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     root: Array | None = None
     if any(data.weights is not None for data in datasets):
         root = np.sqrt(_joined([_relative_weights(data) for data in datasets]))
-    places = _sorted_rows(x, [y] if root is None else [root, y], counts)
-    root = None if root is None else root[places]
-    if counts.min() < counts.max():
-        real = np.arange(counts.max()) < counts[:, None]
-        root = np.where(real, 1.0 if root is None else root, 0.0)
-    columns = tuple(_shared(column[places]) for column in x)
-    return Batch(columns, y[places], None if root is None else _shared(root), counts)
+    order = _sorted_rows(x, [y] if root is None else [root, y], counts)
+    if len(counts) == 1:
+        root = None if root is None else root[None, order]
+        return Batch(tuple(column[None, order] for column in x), y[None, order], root, counts)
+    places, real = _padded(counts)
+    places = np.arange(len(y))[order][places]
+    if root is not None or not real.all():
+        root = _shared(np.where(real, 1.0 if root is None else root[places], 0.0))
+    return Batch(tuple(_shared(column[places]) for column in x), y[places], root, counts)
 
 
-def _sorted_rows(x: Array, ties: list[Array], counts: Indices) -> Indices:
-    """For each curve, where its rows stand among those of all the curves, in order of x."""
-    if len(counts) == 1 and counts[0] > _FULLY_SORTED_ROWS:
-        in_order = (x[0, 1:] >= x[0, :-1]).all()
-        return (np.arange(counts[0]) if in_order else np.argsort(x[0]))[None]
-    firsts, curves = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-    order = np.lexsort([*ties, *x[::-1], curves])
-    if not np.diff(x[:, order]).any(axis=0).all():
-        # Replicates in order of y would look like a pattern in the residuals.
-        ranks = np.arange(len(curves)) - firsts[curves]
-        order = order[np.lexsort([np.sin(ranks * ranks), *x[::-1, order], curves])]
-    rows = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
-    places: Indices = order[rows + firsts[:, None]]
-    return places
+def _sorted_rows(x: Array, ties: list[Array], counts: Indices) -> Indices | slice:
+    """The rows of all the curves, by curve and then by x."""
+    if len(counts) == 1:
+        if (x[0, 1:] > x[0, :-1]).all():
+            return slice(None)
+        if counts[0] > _FULLY_SORTED_ROWS:
+            return np.argsort(x[0])
+    curves = np.repeat(np.arange(len(counts), dtype=np.int16), counts)
+    # Replicates in order of y would look like a pattern in the residuals, so its bits are mixed.
+    mixed = [values.view(np.uint64) * _MIXER for values in ties]
+    return np.lexsort([*mixed, *x[::-1], curves])
+
+
+def _fresh(x: Array) -> Mask:
+    """Which rows differ from the one before, given columns along the first axis."""
+    fresh = np.ones(x.shape[1:], bool)
+    fresh[..., 1:] = (x[..., 1:] != x[..., :-1]).any(axis=0)
+    return fresh
+
+
+def _padded(counts: Indices) -> tuple[Indices, Mask]:
+    """Where each curve's rows stand in a list of them all, and which of them are not padding."""
+    rows, counts = np.arange(counts.max()), counts[:, None]
+    return np.minimum(rows, counts - 1) + np.cumsum(counts, axis=0) - counts, rows < counts
 
 
 def _joined(arrays: list[Array]) -> Array:

@@ -8,7 +8,7 @@ the same at every row and the form is more conventional. No identity of any func
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from xlfit.core.fitting.nonlinear.structure import (
     exponent_of,
     factors,
     is_product,
+    terms,
 )
 from xlfit.core.fitting.nonlinear.waves import lattice_step, waves_of
 from xlfit.core.formula import Expression, Name, Program, compile_expressions, subtract
@@ -32,8 +33,8 @@ _LOW, _HIGH = (
 )
 
 
-# What each kind of unconventional sign counts for; one outweighs any number of the next.
-_START, _PLATEAUS, _WIDTH, _AMPLITUDE, _OTHER = 1e8, 1e6, 1e4, 1e2, 1.0
+# What each breach of convention counts for; one outweighs any number of the next.
+_START, _PLATEAUS, _WIDTH, _ORDER, _AMPLITUDE, _OTHER = 1e10, 1e8, 1e6, 1e4, 1e2, 1.0
 
 
 class _Rules(NamedTuple):
@@ -76,12 +77,12 @@ class _Form:
             preference = wave.preference(
                 self.kernel.structure, self.batch, self.nonlinear, candidates
             )
-            self.consider(candidates, preference)
+            self.consider(candidates, preference - _ORDER * (preference <= -1))
             moving = np.array([name not in (wave.frequency, wave.phase) for name in names])
             if wave.phase is not None and moving.any() and self.faults(self.parameters).any():
                 # An amplitude that is not linear has to be found again.
                 turned = wave.turn(self.kernel.structure, self.batch, self.nonlinear, np.pi)
-                self.consider_refitted(turned, moving, strictly=True)
+                self.consider_refitted(turned, moving, 0.0)
 
     def flip_signs(self) -> None:
         for _ in self.kernel.structure.groups:
@@ -104,31 +105,31 @@ class _Form:
             elif any(name in self.starts for member in family for name in member):
                 continue
             if (order != np.arange(len(family))).any():
-                self.reorder(places, order, strictly=False)
-            # A difference of two terms has a positive amplitude in only one order.
-            if (
-                len(family) == 2
-                and None in started
-                and (self.faults(self.parameters) >= _AMPLITUDE).any()
-            ):
-                self.reorder(places, np.array([[1, 0]]), strictly=True)
+                self.reorder(self.nonlinear, places, order, -_ORDER)
+            if len(family) <= 3 and None in started and _share_an_amplitude(structure, family):
+                # Then it is positive in only some orders, as in a difference of two terms.
+                self.flip_signs()
+                ordered = self.nonlinear
+                for other in list(permutations(range(len(family))))[1:]:
+                    if (self.faults(self.parameters) >= _AMPLITUDE).any():
+                        self.reorder(ordered, places, np.array([other]), 0.0)
 
-    def reorder(self, places: Indices, order: Indices, strictly: bool) -> None:
-        swapped = self.nonlinear.copy()
-        swapped[:, places] = self.nonlinear[np.arange(len(swapped))[:, None, None], places[order]]
+    def reorder(self, nonlinear: Array, places: Indices, order: Indices, preference: float) -> None:
+        swapped = nonlinear.copy()
+        swapped[:, places] = nonlinear[np.arange(len(swapped))[:, None, None], places[order]]
         moving = np.ones(swapped.shape[1], bool)
         moving[places] = False
-        self.consider_refitted(swapped, moving, strictly)
+        self.consider_refitted(swapped, moving, preference)
 
-    def consider_refitted(self, candidate: Array, moving: Mask, strictly: bool) -> None:
+    def consider_refitted(self, candidate: Array, moving: Mask, preference: float) -> None:
         """Let the `moving` parameters follow a move, as f becomes 1 − f when two terms swap."""
         if moving.any():
             lanes = descend(self.kernel, self.batch, candidate[:, None], 30, moving)
             candidate = lanes.parameters[:, 0, self.kernel.linear_count :]
-        self.consider(candidate[:, None], 0.0 if strictly else -0.1, 1e-6 if moving.any() else 0)
+        self.consider(candidate[:, None], preference, 1e-6 if moving.any() else 0)
 
     def consider(self, candidates: Array, preference: Array | float, slack: float = 0.0) -> Mask:
-        """Take each curve's best equal fit. `preference`, below 1 in size, breaks ties."""
+        """Take each curve's best equal fit. `preference` is added to each candidate's faults."""
         kernel, curves = self.kernel, np.arange(len(self.batch))
         options = np.concatenate([self.nonlinear[:, None], candidates], axis=1)
         fitted = project(kernel, self.batch.with_sample_axis(), options)
@@ -191,6 +192,12 @@ def _amplitudes(structure: Structure) -> Iterator[Expression]:
                 held = structure.held[factor]
                 if held and factor not in structure.varying and held.issubset(structure.linear):
                     yield factor
+
+
+def _share_an_amplitude(structure: Structure, family: tuple[tuple[str, ...], ...]) -> bool:
+    held = (structure.held[term] for term, _ in terms(structure.expression))
+    beside = {name for each in held if any(m[0] in each for m in family) for name in each}
+    return len(beside.intersection(structure.linear)) < len(family)
 
 
 def _sort_key(structure: Structure, family: tuple[tuple[str, ...], ...]) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
-from xlfit.core.fitting.nonlinear.algebra import solve, solve_within, times
+from xlfit.core.fitting.nonlinear.algebra import identity, solve, solve_within, times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 
@@ -34,8 +34,8 @@ _DAMPING = 1e-4
 _RATIOS, _DAMPING_FACTORS = np.array([0, 0.25, 0.7]), np.array([25, 2.5, 0.5, 0.1])
 # Two values of the RSS this close belong to one minimum.
 SAME = 1e-4
-_LAP = 3
-_LAPS_TO_CATCH_UP = 12
+_LAP = 2
+_LAPS_TO_CATCH_UP = 16
 _LONGEST_LEAP = 2.0
 
 
@@ -55,6 +55,7 @@ class Lanes:
 
     parameters: Array
     cost: Array
+    """The RSS, at which all exact fits tie."""
     rested: Mask
 
 
@@ -110,7 +111,7 @@ class _Race:
         self.lanes = np.arange(count * width)
         self.owners = self.lanes // width
         self.batch = curves if count == 1 else curves.take(self.owners)
-        self.floor = curves.floor[self.owners]
+        self.exact, self.floor = curves.floor[:, None], curves.floor[self.owners]
         self.point, self.cost, self.matrix, self.gradient = _linearise(
             kernel, self.batch, starts.reshape(count * width, size), moving
         )
@@ -120,7 +121,7 @@ class _Race:
         self.scale, self.change = np.zeros((2, count * width, size))
         self.gain, self.creep = np.zeros((2, count * width))
         self.lap_cost = self.cost
-        self.identity = np.eye(size)
+        self.identity = identity(size)
 
     def aim(self) -> None:
         """Each lane's damped step, and the gain that it promises."""
@@ -154,7 +155,10 @@ class _Race:
                 going &= ~won[self.owners] | (cost - promise < 0.9 * lead)
         if lap:
             if step > _LAP:
-                going &= cost - lead <= _LAPS_TO_CATCH_UP * (self.lap_cost - cost) + SAME * cost
+                pace = self.lap_cost - cost
+                hopeful = cost - lead <= _LAPS_TO_CATCH_UP * pace + SAME * cost
+                # A lane may spend its first steps in finding its damping.
+                going &= hopeful | (pace == 0) if step == 2 * _LAP else hopeful
             self.lap_cost = cost
         (kept,) = going.nonzero()
         if 0 < len(kept) < len(going):
@@ -178,7 +182,8 @@ class _Race:
     def results(self) -> Lanes:
         self.points[self.lanes], self.costs[self.lanes] = self.point, self.cost
         points = self.points.reshape(*self.shape, -1)
-        return Lanes(points, self.costs.reshape(self.shape), self.rested.reshape(self.shape))
+        costs = np.maximum(self.costs.reshape(self.shape), self.exact)
+        return Lanes(points, costs, self.rested.reshape(self.shape))
 
     def _step(self, matrix: Array) -> Array:
         if self.kernel.nonlinear_bounds is None:

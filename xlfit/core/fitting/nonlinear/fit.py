@@ -71,9 +71,11 @@ def _fit_batch(
 
     scales = np.array([weight_scale(data) for data in datasets])
     per_weight = scales[:, None, None] ** -0.5
-    stable_factors, parameters = solved.factor * per_weight, problem.in_model(reported.parameters)
-    factors = np.zeros((len(batch), len(model.names), len(problem.places)))
-    factors[:, problem.places] = reported.factor * per_weight
+    stable_factors, factors = (
+        solved.factor * per_weight,
+        problem.mapping @ reported.factor * per_weight,
+    )
+    parameters = reported.parameters @ problem.mapping.T + problem.offsets
     rss, ranks, usable = (solved.rss * scales).tolist(), solved.rank.tolist(), raw.tolist()
     bound, log_limits = set(np.nonzero(solved.held)[0].tolist()), problem.log_limits
 
@@ -89,9 +91,10 @@ def _fit_batch(
             continue
         stable = Form(asked + origin, solved.parameters[index], stable_factors[index])
         shown = Form(asked if usable[index] else asked + origin, parameters[index], factors[index])
-        values, doubt = shown.parameters, None
+        values, doubt, reasons = shown.parameters, None, verdict
         if verdict:
-            unknown = np.array([name in verdict for name in model.names])
+            reasons = problem.with_tied(verdict)
+            unknown = np.array([name in reasons for name in model.names])
             values, shown.factor[unknown] = np.where(unknown, np.nan, values), np.nan
             doubt = _doubt(data, batch, solved, index)
         yield Fit(
@@ -108,7 +111,7 @@ def _fit_batch(
             binding=problem.binding(stable.parameters, solved.held[index])
             if index in bound
             else (),
-            undetermined=verdict,
+            undetermined=reasons,
             log_limits=log_limits,
             notes=(_OUTDONE,) if index in solution.outdone else (),
         )

@@ -11,11 +11,12 @@ missing curvature. They need no new factorisation; one at the end confirms the a
 """
 
 from dataclasses import dataclass, fields
+from functools import cache
 
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
-from xlfit.core.fitting.nonlinear.algebra import solve_within, times
+from xlfit.core.fitting.nonlinear.algebra import identity, solve_within, times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 
@@ -67,7 +68,7 @@ def polish(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None =
     minima = examine(kernel, batch, _refine(kernel, batch, minima), fixed)
     for _ in range(_ROUNDS - 1):
         distance = np.sqrt(squared(minima.projected))
-        curves = np.flatnonzero(distance > 20 * _tolerance(batch, minima.rss, minima.rounding))
+        (curves,) = (distance > 20 * _tolerance(batch, minima.rss, minima.rounding)).nonzero()
         if not len(curves):
             break
         part = batch.take(curves)
@@ -77,19 +78,18 @@ def polish(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None =
 
 def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None = None) -> Minima:
     """The geometry at given parameters. Where the model is undefined the RSS is infinite."""
-    size = parameters.shape[1]
     triangle = _triangle(kernel, batch, parameters)
-    defined = np.isfinite(triangle).all(axis=(1, 2))
-    triangle[~defined] = 0
-    columns, residual = triangle[:, :size, :size], triangle[:, :size, size]
-    rss = np.where(defined, squared(triangle[:, :, size]), np.inf)
-    norms = np.hypot.reduce(columns, axis=1)
-    rounding = _EPSILON * (np.sqrt(batch.energy) + np.vecdot(norms, np.abs(parameters)))
-    held = (
-        np.zeros(parameters.shape, bool)
-        if fixed is None
-        else np.broadcast_to(fixed, parameters.shape).copy()
-    )
+    lengths = np.hypot.reduce(triangle, axis=1)
+    norms, rss = lengths[:, :-1], lengths[:, -1] ** 2
+    defined = np.isfinite(np.maximum.reduce(lengths, axis=1))
+    if np.count_nonzero(defined) < len(defined):
+        triangle[~defined], norms[~defined], rss[~defined] = 0, 0, np.inf
+    columns, residual = triangle[:, :-1, :-1], triangle[:, :-1, -1]
+    sizes = np.abs(parameters)
+    rounding = _EPSILON * (np.sqrt(batch.energy) + np.vecdot(norms, sizes))
+    held = np.zeros(parameters.shape, bool)
+    if fixed is not None:
+        held |= fixed
     if kernel.bounds is not None:
         lower, upper = kernel.bounds
         # A bound that the unbounded minimum passes by no more than rounding does not bind.
@@ -99,27 +99,30 @@ def examine(kernel: Kernel, batch: Batch, parameters: Array, fixed: Mask | None 
         most = np.where(parameters >= upper, room, np.inf)
         held |= ~solve_within(unit.mT @ unit, times(unit.mT, residual), least, most)[1]
         held |= lower == upper
-    scale = ~held / np.maximum(norms, _TINY)
+    scale = ~held * (norms > 0) / np.maximum(norms, _TINY)
     inverse, null, projected, rank = _invert(columns * scale[:, None], residual)
-    factor = inverse * np.where(norms > 0, scale, 0.0)[..., None]
-    null *= ~held[..., None]
+    factor = inverse * scale[..., None]
+    null[held] = 0
     # An ill-conditioned J turns its own rounding into a share of the residual.
-    rounding += _EPSILON * np.sqrt(rss * squared(inverse).sum(axis=1))
-    allowed = _CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding
-    # A formula that cancels within itself is noisier than `rounding`, but its steps are as short.
-    short = (np.abs(times(factor, projected)) <= _SHORT * np.abs(parameters)).all(axis=1)
-    converged = np.isfinite(rss) & (short | (squared(projected) <= allowed**2))
+    rounding += _EPSILON * np.sqrt(rss * squared(inverse.reshape(len(rss), -1)))
+    converged = (
+        squared(projected) <= (_CONVERGED * np.sqrt(rss / batch.counts) + 100 * rounding) ** 2
+    )
+    if np.count_nonzero(converged) < len(rss):
+        # A formula that cancels within itself is noisier than `rounding`, but its steps are short.
+        converged |= (np.abs(times(factor, projected)) <= _SHORT * sizes).all(axis=1)
+    converged &= np.isfinite(rss)
     return Minima(parameters, rss, factor, null, norms, held, projected, rounding, rank, converged)
 
 
 def _invert(triangle: Array, residual: Array) -> tuple[Array, Array, Array, Indices]:
     """F, the null directions, the projected residual and the rank, for R with unit columns."""
     count, size = residual.shape
-    singular = ~(np.abs(triangle.diagonal(0, 1, 2)).min(axis=1) > _NULL)
-    inverse = np.linalg.inv(np.where(singular[:, None, None], np.eye(size), triangle))
-    singular |= ~(squared(inverse).sum(axis=1) < _NULL**-2)
+    # This is lost in rounding unless R is singular, when it makes the inverse huge but finite.
+    inverse = np.asarray(np.linalg.inv(triangle + 1e-30 * identity(size)), float)
+    (singular,) = (~(squared(inverse.reshape(count, -1)) < _NULL**-2)).nonzero()
     null, projected, rank = np.zeros(inverse.shape), residual.copy(), np.full(count, size)
-    if singular.any():
+    if len(singular):
         left, values, right = np.linalg.svd(triangle[singular])
         kept = values > _NULL
         inverse[singular] = right.mT * (kept / np.maximum(values, _NULL))[:, None]
@@ -136,9 +139,9 @@ def _tolerance(batch: Batch, rss: Array, rounding: Array) -> Array:
 
 def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     point, cost, projected, factor = start.parameters, start.rss, start.projected, start.factor
-    aim = _tolerance(batch, cost, start.rounding) ** 2
+    aim = 100 * _tolerance(batch, cost, start.rounding) ** 2
     slack = 1e-11 * cost + 4 * start.rounding * (np.sqrt(cost) + start.rounding)
-    inverse, length = np.eye(point.shape[1]), np.ones(len(point))
+    inverse, length = identity(point.shape[1]), np.ones(len(point))
     if kernel.geometric is not None:
         # Such a step is no polish: the parameter is running off.
         leaps = np.abs(start.remaining / point)[:, kernel.linear_count :] > 0.5
@@ -147,11 +150,11 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
         step = times(inverse, projected) * length[:, None]
         trial, share = _first_bound(kernel, point, times(factor, step))
         # So short a step needs no trial: its RSS would differ only by rounding.
-        arrived = squared(projected) <= 100 * aim
+        arrived = squared(projected) <= aim
         if np.count_nonzero(arrived | (length < 1e-3)) == len(point):
             return np.where(arrived[:, None], trial, point)
         new_cost, gradient = _gradient(kernel, batch, trial)
-        new_projected = times(factor.mT, gradient)
+        new_projected = (gradient[:, None] @ factor)[:, 0]
         better = new_cost <= cost + slack
         inverse = _learn(inverse, step * share, projected - new_projected, better & ~arrived)
         if np.count_nonzero(better) == len(better):
@@ -168,10 +171,11 @@ def _learn(inverse: Array, step: Array, change: Array, trusted: Mask) -> Array:
     """The BFGS update of the inverse Hessian, from how a step changed the gradient."""
     bend = np.vecdot(step, change)
     trusted &= bend > 0.01 * squared(step)
-    unit, change = np.where(trusted[:, None], [step / bend[:, None], change], 0.0)
-    turn = np.eye(step.shape[1]) - unit[..., None] * change[:, None]
-    updated: Array = turn @ inverse @ turn.mT + unit[..., None] * step[:, None]
-    return updated
+    unit = step[..., None] / bend[:, None, None]
+    turn = identity(step.shape[1]) - unit * change[:, None]
+    return np.where(
+        trusted[:, None, None], turn @ inverse @ turn.mT + unit * step[:, None], inverse
+    )
 
 
 def _first_bound(kernel: Kernel, point: Array, change: Array) -> tuple[Array, Array | float]:
@@ -195,7 +199,13 @@ def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:
 
 
 def _qr(matrix: Array) -> Array:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    packed = np.linalg.qr(matrix, mode="raw")[0].mT[:, : matrix.shape[2]]
+    return np.where(_upper(*packed.shape[1:]), packed, 0.0)
+
+
+@cache
+def _upper(rows: int, columns: int) -> Mask:
+    return ~np.tri(rows, columns, -1, bool)
 
 
 def _gradient(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:

@@ -13,19 +13,23 @@ from xlfit.core.fitting.models import FormulaModel
 from xlfit.core.fitting.named import NAMED_MODELS, Midpoint
 from xlfit.core.fitting.nonlinear.kernel import Kernel, Ranges
 from xlfit.core.fitting.nonlinear.structure import Structure, terms
+from xlfit.core.fitting.nonlinear.ties import eliminate, replacements
 from xlfit.core.fitting.result import Settings
 from xlfit.core.formula import Name, shorten, substitute
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Fixed parameters are numbers in the kernel's formula, so it has fewer than the model."""
+    """Fixed and tied parameters are replaced in the kernel's formula, so it has fewer."""
 
     model: FormulaModel
     kernel: Kernel
     bounds: Bounds
     places: Indices
     """Where each of the kernel's parameters stands among the model's."""
+    mapping: Array
+    """The model's parameters are this times the kernel's, plus `offsets`."""
+    offsets: Array
     midpoint: Midpoint | None
     starts: Mapping[str, float]
 
@@ -34,11 +38,14 @@ class Problem:
         midpoint = self.midpoint
         return frozenset([midpoint.name] if midpoint and midpoint.scale == "dose" else [])
 
-    def in_model(self, parameters: Array) -> Array:
-        """For each curve, all of the model's parameters in its order, given the kernel's."""
-        values = np.repeat(self.bounds.lower[None], len(parameters), axis=0)
-        values[:, self.places] = parameters
-        return values
+    def with_tied(self, reasons: dict[str, str]) -> dict[str, str]:
+        """The reasons for undetermined parameters, and for those that follow from them."""
+        rows, columns = np.nonzero(self.mapping)
+        pairs = (
+            (self.model.names[row], self.kernel.names[at])
+            for row, at in zip(rows, columns, strict=True)
+        )
+        return reasons | {name: reasons[source] for name, source in pairs if source in reasons}
 
     def binding(self, parameters: Array, held: Mask) -> tuple[str, ...]:
         bounds = self.bounds
@@ -77,22 +84,24 @@ def pose(model: FormulaModel, settings: Settings) -> Problem:
 def _constrain(model: FormulaModel, constraints: tuple[str, ...], intercept: bool) -> Problem:
     if not intercept:
         constraints = (*constraints, f"{_constant(model)}=0")
-    bounds = parse_constraints(constraints, model.names, len(model.variables)).as_bounds()
-    ends = dict(
-        zip(
-            model.names, zip(bounds.lower.tolist(), bounds.upper.tolist(), strict=True), strict=True
-        )
-    )
+    ties, rest = eliminate(parse_constraints(constraints, model.names, len(model.variables)))
+    bounds, tied = rest.as_bounds(), replacements(ties, model.names)
+    pairs = zip(model.names, bounds.lower.tolist(), bounds.upper.tolist(), strict=True)
+    ends = {name: (lower, upper) for name, lower, upper in pairs if name not in tied}
     fixed = {name: lower for name, (lower, upper) in ends.items() if lower == upper}
     if len(fixed) == len(ends):
         # The solver needs one parameter, even if its bounds leave it no room.
         fixed.popitem()
-    expression = substitute(model.expression, fixed) if fixed else model.expression
+    expression = model.expression
+    for values in filter(None, (tied, fixed)):
+        expression = substitute(expression, values)
     structure = Structure(expression, model.variables)
     ranges = {name: ends[name] for name in structure.names if ends[name] != (-np.inf, np.inf)}
     places = np.array([model.names.index(name) for name in structure.names])
     midpoint = NAMED_MODELS[model.name].midpoint if model.name in NAMED_MODELS else None
-    return Problem(model, Kernel(structure, ranges), bounds, places, midpoint, {})
+    offsets = ties[:-1] @ [*(fixed.get(name, 0.0) for name in model.names), 1.0]
+    kernel = Kernel(structure, ranges)
+    return Problem(model, kernel, bounds, places, ties[:-1, places], offsets, midpoint, {})
 
 
 def _constant(model: FormulaModel) -> str:

@@ -5,8 +5,9 @@ minimum altogether, so the search is run again with the weights of a running med
 of the best fit so far, and the fit with the least Σ|r| goes on.
 
 Huber's is then the fixed point of reweighting. Reweighting only creeps toward the corner at which
-Σ|r| is least, so `absolute` ends with linear programmes in a trust region: minimise Σ|r − J·δ|.
-They converge quadratically to a corner, and one that gains nothing proves a minimum.
+Σ|r| is least, so `absolute` tries the nearest corner. Where that is no minimum, it ends with linear
+programmes in a trust region: minimise Σ|r − J·δ|. They converge quadratically to a corner, and one
+that gains nothing proves a minimum.
 
 The curves of a batch must have equal numbers of rows, since the scale is a median.
 """
@@ -16,8 +17,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlfit.core.arrays import Array
+from xlfit.core.arrays import Array, Mask
 from xlfit.core.fitting.losses import huber_weights, robust_scale
+from xlfit.core.fitting.nonlinear.algebra import times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 from xlfit.core.fitting.nonlinear.polish import Minima, examine, polish
@@ -42,12 +44,9 @@ def minimise(
         point = _settle(kernel, batch, point, np.geomspace(0.5, 0.005, 20))[0]
     else:
         point = polish(kernel, _reweighted(batch, kernel.misfit(batch, point)), point).parameters
-    start = examine(kernel, batch, point)
-    corners = [
-        _corner(kernel, batch.take(curve), start.take(curve))
-        for curve in np.arange(len(batch))[:, None]
-    ]
-    point, proven = (np.array(each) for each in zip(*corners, strict=True))
+    point, proven = _nearest_corner(kernel, batch, point)
+    for curve in np.flatnonzero(~proven)[:, None]:
+        point[curve], proven[curve] = _corner(kernel, batch.take(curve), point[curve])
     held = None
     if kernel.bounds is not None:
         held = (point <= kernel.bounds[0]) | (point >= kernel.bounds[1])
@@ -127,9 +126,28 @@ def _huber(kernel: Kernel, batch: Batch, point: Array) -> tuple[Batch, Minima]:
     return batch.reweighted(huber_weights(residuals, scale)), minima
 
 
-def _corner(kernel: Kernel, curve: Batch, start: Minima) -> tuple[Array, bool]:
+def _nearest_corner(kernel: Kernel, batch: Batch, point: Array) -> tuple[Array, Mask]:
+    """The curve through the closest rows, one for each parameter, where that is a minimum.
+
+    It is if multipliers of size under 1 on those rows can balance the pull of all the others.
+    """
+    if batch.rows > _ROUGH_ROWS:
+        return point, np.zeros(len(batch), bool)
+    distances = np.abs(kernel.misfit(batch, point))
+    closest = distances.argsort(axis=1).argsort(axis=1) < point.shape[1]
+    corner = polish(kernel, batch.reweighted(closest * 1.0), point)
+    system = kernel.system(batch, corner.parameters)
+    slopes, residuals = corner.factor.mT @ system[:, :-1], system[:, -1]
+    multipliers = times(slopes.mT, times(slopes, np.sign(residuals) * ~closest)) * closest
+    proven = corner.converged & (corner.rank == point.shape[1])
+    proven &= np.abs(multipliers).max(axis=1) < 1 - 1e-6
+    proven &= np.abs(residuals).sum(axis=1) <= distances.sum(axis=1)
+    return np.where(proven[:, None], corner.parameters, point), proven
+
+
+def _corner(kernel: Kernel, curve: Batch, point: Array) -> tuple[Array, bool]:
     """One curve's least Σ|r|, and whether it is proven."""
-    point, few = start.parameters, sample(curve, _ROUGH_ROWS)
+    start, few = examine(kernel, curve, point), sample(curve, _ROUGH_ROWS)
     if not np.isfinite(start.rss[0]):
         return point[0], False
     cost = np.abs(kernel.residuals(curve, point)).sum()

@@ -120,8 +120,10 @@ class Sampler:
         exact = choice < inside + 0.2
         sized = anchor * self._size(0.0, 0.9)
         target = -np.where(choice < inside, anchor, np.where(exact, beyond, sized))
-        for term, sign in terms(node):
-            self._aim(term, sign * target, exact, row)
+        *others, (last, sign) = (part for part in terms(node) if self._is_open(part[0]))
+        for term, side in others:
+            self._aim(term, side * target * self._size(0.0, 0.5), exact, row)
+        self._aim(last, sign * target, exact, row)
 
     def _balance(self, node: Expression) -> None:
         """1 + c*x: the terms are of like size, or else cancel just past an end of the data."""

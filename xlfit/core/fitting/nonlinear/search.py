@@ -22,8 +22,8 @@ from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, terms
 
 _STEPS, _LONG_STEPS = 40, 250
-_SCREEN_CELLS = 1 << 16
-_MANY, _RANKING_ROWS = 16, 40
+_SCREEN_CELLS, _SPARE_CELLS = 1 << 16, 1 << 14
+MANY, _RANKING_ROWS = 16, 40
 _MOST_GROUPS, _MOST_VALLEYS = 10, 5
 
 
@@ -38,7 +38,9 @@ class Leaders:
     @classmethod
     def of(cls, lanes: Lanes) -> "Leaders":
         # A lane that has come to rest beats one that is level with it but was stopped.
-        best = np.arange(len(lanes.cost)), (lanes.cost * (1 - 1e-5 * lanes.rested)).argmin(axis=1)
+        # Failing that, the one with fewer negative parameters is the likelier to be meant.
+        handicap = 1 + 2e-6 * (lanes.parameters < 0).sum(axis=2) - 2e-5 * lanes.rested
+        best = np.arange(len(lanes.cost)), (lanes.cost * handicap).argmin(axis=1)
         return cls(lanes.parameters[best], lanes.cost[best], lanes.rested[best])
 
     def challenge(self, curves: Indices, others: "Leaders") -> None:
@@ -57,26 +59,30 @@ def search(kernel: Kernel, batch: Batch, cycles: float, *, familiar: bool = Fals
     size = len(structure.nonlinear)
     if not size:
         return follow(kernel, batch, np.empty((len(batch), 0)))
-    sampler = Sampler(kernel, batch, 0, cycles)
     rugged = structure.rugged
+    # With no peak or wave to miss, some of the rows rank the samples as well as all.
+    stride = 1 if rugged or structure.locations else max(batch.rows // _RANKING_ROWS, 1)
 
-    def race(heats: int, entrants: int) -> Lanes:
-        samples = sampler.draw(heats * entrants, {})
-        # With no peak or wave to miss, some of the rows rank the samples as well as all.
-        stride = 1 if rugged or structure.locations else batch.rows // _RANKING_ROWS
-        some = batch.select(slice(None, None, stride)) if stride > 1 else batch
-        return descend(kernel, batch, _winners(kernel, some, samples, heats), _STEPS)
+    def race(curves: Batch, heats: int, entrants: int) -> Lanes:
+        samples = Sampler(kernel, curves, 0, cycles).draw(heats * entrants, {})
+        some = curves.select(slice(None, None, stride)) if stride > 1 else curves
+        return descend(kernel, curves, _winners(kernel, some, samples, heats), _STEPS)
 
     if size == 1 and not rugged:
-        leaders = Leaders.of(descend(kernel, batch, _valleys(kernel, batch, sampler), _STEPS))
-    elif familiar and size == 2 and len(batch) > _MANY and not (rugged or structure.families):
-        leaders = Leaders.of(race(1, 32))
-        close = leaders.rested & (leaders.cost < 0.05 * batch.variation)
-        _widen(kernel, batch, cycles, leaders, np.where(close, 1.0, 0.2))
+        leaders = Leaders.of(descend(kernel, batch, _valleys(kernel, batch, cycles), _STEPS))
+    elif familiar and size == 2 and len(batch) > MANY and not (rugged or structure.families):
+        leaders = Leaders.of(race(batch, 1, 24))
+        curves = np.flatnonzero(~(leaders.cost < 0.05 * batch.variation))
+        if len(curves):
+            leaders.challenge(curves, Leaders.of(race(batch.take(curves), 6, 24)))
     else:
-        # A few curves are bound by the count of numpy calls, so more lanes cost them little.
-        heats = 12 if rugged else 2 * size - 1 if len(batch) > _MANY else 4 + 2 * size
-        lanes = race(heats, 48 if rugged else 8 + 4 * size)
+        # A few curves are bound by the count of numpy calls, so more lanes cost them little, and
+        # more samples on a few rows cost less than the steps that they save. But like terms have
+        # rival minima, which the winners of large heats would all miss.
+        heats = 12 if rugged else 2 * size - 1 if len(batch) > MANY else 4 + 2 * size
+        cells = heats * len(batch) * (batch.rows // stride + 4 * kernel.linear_count**2)
+        spare = 0 if structure.families else min(_SPARE_CELLS // cells, 48)
+        lanes = race(batch, heats, 48 if rugged else max(8 + 4 * size, spare))
         leaders = Leaders.of(lanes)
         support = (_votes(lanes.cost, leaders.cost) - 1) / (heats - 1)
         _widen(kernel, batch, cycles, leaders, support)
@@ -180,13 +186,15 @@ def _winners(kernel: Kernel, batch: Batch, samples: Array, heats: int) -> Array:
     return _pick(samples, cost.argmin(axis=2) + np.arange(0, count, count // heats))
 
 
-def _valleys(kernel: Kernel, batch: Batch, sampler: Sampler) -> Array:
+def _valleys(kernel: Kernel, batch: Batch, cycles: float) -> Array:
     """With one nonlinear parameter, a scan along it shows every valley; these are the lowest."""
-    samples = np.sort(sampler.draw(64 if len(batch) > _MANY else 192, {}), axis=1)
+    sampler = Sampler(kernel, batch, 0, cycles)
+    samples = np.sort(sampler.draw(64 if len(batch) > MANY else 192, {}), axis=1)
     cost = _screen(kernel, batch, samples)
     slopes = np.ones(cost.shape, bool)
     slopes[:, 1:] = cost[:, 1:] < cost[:, :-1]
     slopes[:, :-1] &= cost[:, :-1] <= cost[:, 1:]
+    slopes &= cost <= 100 * cost.min(axis=1, keepdims=True) + 0.02 * batch.variation[:, None]
     lowest = np.argsort(np.where(slopes, cost, np.inf), axis=1, kind="stable")
     width = min(max(slopes.sum(axis=1).max(), 1), _MOST_VALLEYS)
     return _pick(samples, lowest[:, :width])

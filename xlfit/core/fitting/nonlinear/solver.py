@@ -14,7 +14,7 @@ from xlfit.core.fitting.nonlinear.conventions import conventional
 from xlfit.core.fitting.nonlinear.kernel import Ranges
 from xlfit.core.fitting.nonlinear.polish import Minima, examine, polish
 from xlfit.core.fitting.nonlinear.problem import Problem
-from xlfit.core.fitting.nonlinear.search import search, search_near
+from xlfit.core.fitting.nonlinear.search import MANY, search, search_near
 from xlfit.core.fitting.nonlinear.thinning import Search, sample, search_thinned
 from xlfit.core.fitting.nonlinear.verdict import Verdict, judge
 from xlfit.core.fitting.nonlinear.waves import waves_of
@@ -107,7 +107,9 @@ def _solve_from(problem: Problem, batch: Batch, loss: Loss, starts: dict[str, fl
         return tidy(problem, curves, search_thinned(kernel, curves, seek).parameters)
 
     if loss == "squares":
-        minima = polish(kernel, batch, locate(batch))
+        means, scatter = batch.pooled() if len(batch) > MANY else (batch, 0.0)
+        minima = polish(kernel, means, locate(means))
+        minima.rss[:] += scatter
         return Solution(minima, judge(kernel, batch, minima, problem.midpoint))
     reweighted, minima = robust.minimise(kernel, batch, loss, locate)
     verdicts = judge(kernel, reweighted, minima, problem.midpoint)

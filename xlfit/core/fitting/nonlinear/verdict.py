@@ -35,7 +35,7 @@ from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
 from xlfit.core.fitting.nonlinear.waves import waves_of
-from xlfit.core.formula import ZERO, Expression, Name, add, negate, shorten
+from xlfit.core.formula import ZERO, Expression, Name, add, names, negate, shorten
 
 VAGUE = 20.0
 _NULL_SHARE = 1e-5
@@ -110,33 +110,39 @@ class _Case:
         following = phases | (np.isin(structure.names, structure.linear) & ~cancelling)
         lost = (self.vague & ~following) | self.inseparable
         self.vague &= ~following | lost.any(axis=1, keepdims=True) | ~minima.converged[:, None]
+        # Amplitudes cancel without end only as the shapes run to a limit, as k does to 0 on a line.
+        for term in _shaped_terms(structure):
+            own = np.array([name in structure.held[term] for name in structure.names])
+            endless = (self.vague & cancelling & own)[:, :first].any(axis=1, keepdims=True)
+            self.vague[:, first:] |= endless & own[first:]
 
     def flat(self, level: float, share: float) -> Mask:
         rss, structure = self.minima.rss, self.kernel.structure
-        baseline = _baseline(structure)
-        if baseline is None:
+        rest = _baseline(structure)
+        if rest is None:
             return np.zeros(len(rss), bool)
-        if baseline.structure.expression is ZERO:
-            plain = self.batch.energy
-        elif isinstance(baseline.structure.expression, Name):
-            plain = self.batch.variation
+        if rest is ZERO or (isinstance(rest, Name) and rest.name in structure.linear):
+            plain = self.batch.energy if rest is ZERO else self.batch.variation
         else:
+            baseline = Kernel(Structure(rest, structure.variables), {})
             plain = project(baseline, self.batch, np.empty((1, 0))).cost
         flat: Mask = plain <= 100 * self.batch.floor
         weak = (rss > (1 - share) * plain) & (self.freedom > 0)
         if weak.any():
             from scipy.special import betainc
 
-            extra = np.maximum(self.minima.rank - len(baseline.names), 1)
+            extra = np.maximum(self.minima.rank - len(set(names(rest)) & set(structure.linear)), 1)
             chance = betainc(self.freedom / 2, extra / 2, np.minimum(rss / plain, 1))
             # A wave or a peak is the best of many tries, one for every few rows.
-            density = 0.4 if structure.waves else 0.3 if structure.locations else 0.0
+            known = [wave for wave in waves_of(structure) if not names(wave.slope)]
+            searched = len(structure.waves) > len(known)
+            density = 0.4 if searched else 0.3 if structure.locations and not known else 0.0
             tries = np.maximum(density * self.batch.counts, 1)
             flat |= weak & (chance * tries > level)
         return flat
 
     def verdict(self, curve: int, flat: bool, midpoint: Midpoint | None) -> Verdict:
-        minima, names = self.minima, self.kernel.names
+        minima, fitted = self.minima, self.kernel.names
         if self.unsquarable[curve]:
             return NoAnswerError("The values of y are too large or small to square: rescale them.")
         if not np.isfinite(minima.rss[curve]):
@@ -146,10 +152,10 @@ class _Case:
                 "or give an origin."
             )
         inseparable, vague = self.inseparable[curve], self.vague[curve]
-        if inseparable.any() and (points := len(self.batch.distinct_x(curve))) < len(names):
+        if inseparable.any() and (points := len(self.batch.distinct_x(curve))) < len(fitted):
             return self._because(
-                names,
-                f"{len(names)} parameters need as many different x, not {points}, "
+                fitted,
+                f"{len(fitted)} parameters need as many different x, not {points}, "
                 "so add data or fix some",
             )
         settled = minima.converged[curve] or self._at_kink(curve)
@@ -168,10 +174,10 @@ class _Case:
             shaped = {name for term in _shaped_terms(structure) for name in structure.held[term]}
             reasons = self._because(shaped, _FLAT)
         elif vague.any() or not settled:
-            reasons = self._because(compress(names, vague | inseparable), _RUNS_OFF)
+            reasons = self._because(compress(fitted, vague | inseparable), _RUNS_OFF)
         else:
             why = _INSEPARABLE if inseparable.sum() > 1 else _IDLE
-            reasons = self._because(compress(names, inseparable), why)
+            reasons = self._because(compress(fitted, inseparable), why)
         if midpoint is not None:
             reasons = self._with_midpoint(curve, midpoint, reasons, flat)
         return reasons
@@ -218,9 +224,9 @@ class _Case:
         )
 
     def _because(self, chosen: Iterable[str], why: str) -> dict[str, str]:
-        names = sorted(chosen, key=self.kernel.structure.appearance.index)
-        listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-        return dict.fromkeys(names, f"The data cannot determine {shorten(listed, 100)}: {why}.")
+        lost = sorted(chosen, key=self.kernel.structure.appearance.index)
+        listed = " and ".join(filter(None, [", ".join(lost[:-1]), *lost[-1:]]))
+        return dict.fromkeys(lost, f"The data cannot determine {shorten(listed, 100)}: {why}.")
 
 
 def _shaped_terms(structure: Structure) -> list[Expression]:
@@ -230,7 +236,7 @@ def _shaped_terms(structure: Structure) -> list[Expression]:
 
 
 @lru_cache(maxsize=256)
-def _baseline(structure: Structure) -> Kernel | None:
+def _baseline(structure: Structure) -> Expression | None:
     """What is left when each term with a nonlinear parameter vanishes, if each can."""
 
     def has_amplitude(term: Expression) -> bool:
@@ -244,4 +250,4 @@ def _baseline(structure: Structure) -> Kernel | None:
     for term, sign in terms(structure.expression):
         if term not in shaped:
             rest = add(rest, term if sign > 0 else negate(term))
-    return Kernel(Structure(rest, structure.variables), {})
+    return rest

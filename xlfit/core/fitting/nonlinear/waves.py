@@ -36,18 +36,24 @@ class Wave:
         """Curves by candidates by parameters."""
         x = batch.x[0][:, :1]
         slope = _value(self.slope, structure, nonlinear[:, None])
-        angle = _value(self.argument, structure, nonlinear[:, None], x)
         slopes = [slope]
         if step is not None and self.frequency is not None:
             slopes += [_centred(slope * step, turn) / step for turn in (2 * np.pi, np.pi)]
         signed = np.hstack([sign * each for each in slopes for sign in (1, 1, -1, -1)])
-        angles = np.tile(np.hstack([angle, angle + np.pi, -angle, np.pi - angle]), len(slopes))
         candidates = np.repeat(nonlinear[:, None], signed.shape[1], axis=1)
         if self.frequency is not None:
             ratio = slope / signed if self.inverse else signed / slope
             candidates[..., structure.nonlinear.index(self.frequency)] *= ratio
-        turn = angles - _value(self.argument, structure, candidates, x)
-        return self._turned(structure, batch, candidates, turn)
+        # Harmonics share the frequency, so their phases have to follow it.
+        for wave in waves_of(structure):
+            if wave is self or (self.frequency and wave.frequency == self.frequency):
+                angle = _value(wave.argument, structure, nonlinear[:, None], x)
+                angles = np.hstack([angle, angle + np.pi, -angle, np.pi - angle] * len(slopes))
+                if wave is not self:
+                    angles[:, 1:2] = angle
+                turn = angles - _value(wave.argument, structure, candidates, x)
+                candidates = wave._turned(structure, batch, candidates, turn)
+        return candidates
 
     def turn(self, structure: Structure, batch: Batch, nonlinear: Array, angle: float) -> Array:
         """With the phase moved by an angle, and then by whole turns into its principal range."""
@@ -56,10 +62,10 @@ class Wave:
     def preference(
         self, structure: Structure, batch: Batch, nonlinear: Array, candidates: Array
     ) -> Array:
-        """Negative for a lower frequency and, failing that, for a phase nearer to its home."""
+        """−1 or less for a lower frequency, and just under 0 for a phase nearer to its home."""
         both = np.concatenate([nonlinear[:, None], candidates], axis=1)
         slope = np.abs(_value(self.slope, structure, both))
-        score = 0.5 * slope / slope[:, :1]
+        score = 0.5 * slope / slope[:, :1] - (slope < (1 - 1e-6) * slope[:, :1])
         if self.phase is not None and self.phase_rate is not None:
             phase = both[..., structure.nonlinear.index(self.phase)] - self._home(batch)
             score += 1e-7 * np.arctan(np.abs(phase * _value(self.phase_rate, structure, both)))
