@@ -6,7 +6,8 @@ the add-in turns into `CVErr`. No text, and no number from a cell, can pass for 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 from xlfit.sheet.block import Block, from_rows, python_cell
 from xlfit.sheet.values import Cell, CellError, Grid
@@ -41,6 +42,8 @@ def read_block(value: Any) -> Block:
 
 
 def write_grid(grid: Grid) -> list[list[Variant]]:
+    if CellError not in set(map(type, chain.from_iterable(grid))):
+        return cast(list[list[Variant]], grid)
     return [
         [_NUMBERS[cell.code] if isinstance(cell, CellError) else cell for cell in row]
         for row in grid

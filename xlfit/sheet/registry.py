@@ -1,5 +1,6 @@
 """One declaration per worksheet function, and the one way in which every host calls it."""
 
+import gc
 import inspect
 import math
 import pkgutil
@@ -7,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -187,7 +188,7 @@ def _to_grid(result: Result) -> Grid:
         return [[number + 0.0] for number in result]
     if isinstance(result, np.ndarray):
         numbers = result.reshape(len(result), -1) + 0.0
-        grid: Grid = numbers.tolist()
+        grid = _rows(numbers)
         if np.count_nonzero(finite := np.isfinite(numbers)) < finite.size:
             for row, column in np.argwhere(~finite).tolist():
                 grid[row][column] = _to_cell(grid[row][column])
@@ -199,6 +200,17 @@ def _to_grid(result: Result) -> Grid:
         + [""] * (width - len(row))
         for row in result
     ]
+
+
+def _rows(numbers: Array) -> Grid:
+    # Making a list for each row sets off full collections, which take ten times as long.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return cast(Grid, numbers.tolist())
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _to_cell(value: Cell | None) -> Cell:
