@@ -8,16 +8,20 @@ from xlfit.core.arrays import Array
 from xlfit.core.fitting.inference.distributions import beta_area, f_tail
 from xlfit.core.fitting.inference.summary import Summary
 
+_MOST_PLACES, _TREND_ROWS = 8_192, 20_000
+
 
 def misfit_chance(summary: Summary, residuals: Array) -> float:
     """The p-value of the strongest sign that the data departs from the curve, for all tried.
 
     Residuals are ordered by x, or by fitted value where x has several columns. Those at one
-    place are pooled, so the order of the rows does not matter.
+    place are pooled, so the order of the rows does not matter; on long data, so are neighbours.
     """
     fit = summary.fit
     single = fit.data.x.shape[1] == 1
     places, group = np.unique(fit.data.x[:, 0] if single else summary.fitted, return_inverse=True)
+    run = max(len(places) // _MOST_PLACES, 1)
+    places, group = places[::run], group // run
     roots = summary.weighted(np.ones(summary.n))
     roots /= roots.max()
     pooled_roots = np.sqrt(np.bincount(group, roots**2))
@@ -71,11 +75,12 @@ def _waves(means: Array, absorbed: int, spare: int) -> float:
 
 def scatter_trend(summary: Summary, residuals: Array, leverage: Array) -> tuple[float, float]:
     """The correlation of the residuals' size with the rank of the fitted y, and its p-value."""
-    levels, group, counts = np.unique(summary.fitted, return_inverse=True, return_counts=True)
+    rows = slice(None, None, max(summary.n // _TREND_ROWS, 1))
+    levels, group, counts = np.unique(summary.fitted[rows], return_inverse=True, return_counts=True)
     # The root of a normal residual's size is close to normal itself.
-    sizes = (residuals**2 / np.maximum(1 - leverage, 1e-9)) ** 0.25
+    sizes = (residuals[rows] ** 2 / np.maximum(1 - leverage[rows], 1e-9)) ** 0.25
     if summary.df < 8 or len(levels) < 2 or np.ptp(sizes) < 1e-6 * sizes.max():
         return 0.0, 1.0
     r = float(np.corrcoef((np.cumsum(counts) - counts / 2)[group], sizes)[0, 1])
-    df = summary.df - 2
+    df = min(summary.df, len(sizes)) - 2
     return r, f_tail(df * r * r / max(1 - r * r, 1e-16), 1, df)

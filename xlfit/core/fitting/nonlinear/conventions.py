@@ -43,6 +43,8 @@ class _Rules(NamedTuple):
     weights: Array
     flips: Array
     """Rows of ±1, over the nonlinear parameters."""
+    powers: Array
+    """The same, to invert the d of x^n/(d + x^n) as n flips."""
 
 
 def conventional(
@@ -88,7 +90,8 @@ class _Form:
         for _ in self.kernel.structure.groups:
             if not self.faults(self.parameters).any():
                 break
-            if not self.consider(self.nonlinear[:, None] * self.rules.flips, 0.0).any():
+            flipped = self.nonlinear[:, None] ** self.rules.powers * self.rules.flips
+            if not self.consider(flipped, 0.0).any():
                 break
 
     def sort_terms(self) -> None:
@@ -171,17 +174,19 @@ def _rules(structure: Structure) -> _Rules:
     low, high = ([n for n in structure.linear if word.fullmatch(n)] for word in (_LOW, _HIGH))
     if len(low) == len(high) == 1:
         wishes[subtract(Name(high[0]), Name(low[0]))] = _PLATEAUS
-    subsets = {
-        subset: None
+    moves = {
+        (subset, ""): None
         for group in structure.groups
         for size in range(1, 4 if len(group) < 7 else 2)
         for subset in combinations(sorted(group), size)
     }
-    flips = [
-        [-1.0 if name in subset else 1.0 for name in structure.nonlinear] for subset in subsets
-    ]
+    for group in structure.groups:
+        if len(group) == 2 and not group & (structure.scales | structure.locations):
+            moves |= {((one,), other): None for one, other in permutations(sorted(group))}
+    flips = [[1 - 2 * (name in subset) for name in structure.nonlinear] for subset, _ in moves]
+    powers = [[1 - 2 * (name == inverted) for name in structure.nonlinear] for _, inverted in moves]
     program = compile_expressions(wishes, structure.names)
-    return _Rules(program, np.array(list(wishes.values())), np.array(flips))
+    return _Rules(program, np.array(list(wishes.values())), np.array(flips), np.array(powers))
 
 
 def _amplitudes(structure: Structure) -> Iterator[Expression]:

@@ -60,12 +60,11 @@ class Kernel:
 
     def slopes(self, batch: Batch, parameters: Array) -> Array:
         """The weighted derivatives in the nonlinear parameters."""
-        return _saturate(_tabulate(self._system, batch, parameters, self.linear_count, -1))
+        return _saturate(_tabulate(self._system, batch, parameters, self.linear_count, -1), None)
 
     def system(self, batch: Batch, parameters: Array) -> Array:
         """The weighted derivatives in all of the parameters, then the weighted residuals."""
-        table = _tabulate(self._system, batch, parameters, 0, None)
-        _saturate(table[:, :-1])
+        table = _saturate(_tabulate(self._system, batch, parameters, 0, None), -1)
         table[:, -1] = batch.target - table[:, -1]
         return table
 
@@ -100,8 +99,9 @@ def _tabulate(
     return table
 
 
-def _saturate(slopes: Array) -> Array:
+def _saturate(table: Array, stop: int | None) -> Array:
     """A derivative overflows where part of the model has, and then that part no longer acts."""
-    if not math.isfinite(np.add.reduce(slopes, axis=None)):
+    if not math.isfinite(np.vdot(table, table)):
+        slopes = table[:, :stop]
         slopes[~np.isfinite(slopes)] = 0
-    return slopes
+    return table

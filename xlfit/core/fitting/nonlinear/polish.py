@@ -142,6 +142,7 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     aim = 100 * _tolerance(batch, cost, start.rounding) ** 2
     slack = 1e-11 * cost + 4 * start.rounding * (np.sqrt(cost) + start.rounding)
     inverse, length = identity(point.shape[1]), np.ones(len(point))
+    last = np.zeros(len(point))
     if kernel.geometric is not None:
         # Such a step is no polish: the parameter is running off.
         leaps = np.abs(start.remaining / point)[:, kernel.linear_count :] > 0.5
@@ -149,8 +150,9 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
     for _ in range(_STEPS):
         step = times(inverse, projected) * length[:, None]
         trial, share = _first_bound(kernel, point, times(factor, step))
-        # So short a step needs no trial: its RSS would differ only by rounding.
-        arrived = squared(projected) <= aim
+        # A step needs no trial if it is short, or will leave little at the last one's rate.
+        left = squared(projected)
+        arrived, last = left * np.fmin(100 * left / last, 1.0) <= aim, left
         if np.count_nonzero(arrived | (length < 1e-3)) == len(point):
             return np.where(arrived[:, None], trial, point)
         new_cost, gradient = _gradient(kernel, batch, trial)

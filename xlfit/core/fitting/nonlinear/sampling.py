@@ -166,8 +166,12 @@ class Sampler:
         first, last = self._ends
         for term, _ in terms(argument):
             if term in self._structure.varying and self._is_open(term):
-                rank = np.minimum(self._random.geometric(0.45, self._count), spectrum.PEAKS) - 1
-                peak = self._peaks(term)[:, rank] + 0.3 * (self._uniform() - 0.5)
+                peak = self._peak(term)
+                if self._structure.modulated:
+                    # A product of waves shows at the sum and the difference of their frequencies.
+                    mixed = np.abs(peak + self._sign(0.5) * self._peak(term))
+                    mixed *= np.where(self._chance(0.6), 0.5, 1.0)
+                    peak = np.where(self._chance(0.6), mixed, peak)
                 # A squared wave shows at twice its frequency.
                 peak = peak * np.where(self._chance(0.25), 0.5, 1.0)
                 anywhere = 0.1 * (10 * self._cycles) ** self._uniform()
@@ -322,8 +326,8 @@ class Sampler:
         columns = list(zip(self._structure.variables, self._batch.x, strict=True))
         return {name: x[:, :1] for name, x in columns}, {name: x[:, -1:] for name, x in columns}
 
-    def _peaks(self, term: Expression) -> Array:
-        """The spectrum along what the term is proportional to, such as 1/x, or else along x."""
+    def _peak(self, term: Expression) -> Array:
+        """Strong cycles along what the term is proportional to, such as 1/x, or else along x."""
         structure = self._structure
         moving = [part for part in factors(term) if part[0] in structure.varying]
         if any(structure.held[factor] for factor, _ in moving):
@@ -332,7 +336,8 @@ class Sampler:
         if axis not in self._spectra:
             along = value_of(axis, dict(zip(structure.variables, self._batch.x, strict=True)))
             self._spectra[axis] = spectrum.strongest_cycles(along, self._misfit, self._cycles)
-        return self._spectra[axis]
+        rank = np.minimum(self._random.geometric(0.45, self._count), spectrum.PEAKS) - 1
+        return self._spectra[axis][:, rank] + 0.3 * (self._uniform() - 0.5)
 
     def _uniform(self) -> Array:
         return self._random.random((1, self._count))

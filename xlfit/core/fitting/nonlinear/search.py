@@ -8,9 +8,9 @@ the best fit so far; that is what assembles a sum of many peaks or waves. They s
 of rounds with no gain that grows with the doubt, so the work is bounded.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from xlfit.core.fitting.nonlinear.structure import Structure, terms
 _STEPS, _LONG_STEPS = 40, 250
 _SCREEN_CELLS, _SPARE_CELLS = 1 << 16, 1 << 14
 MANY, _RANKING_ROWS = 16, 40
-_MOST_GROUPS, _MOST_VALLEYS = 10, 5
+_MOST_GROUPS, _MOST_VALLEYS, _MOST_SPLITS = 10, 5, 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +155,28 @@ def _round(
         sampler = Sampler(kernel, batch, 100 * number + turn, cycles, left)
         samples = sampler.draw(16 * min(len(group), 3) ** 2, known, variant=number // 3)
         starts.append(_winners(kernel, batch, samples, 2))
-    starts.append(best[:, None])
-    return descend(kernel, batch, np.concatenate(starts, axis=1), _STEPS), heats
+    starts += [best[:, None], *(_splits(structure, best, number) if number % 2 else ())]
+    together = np.concatenate(starts, axis=1)
+    if kernel.nonlinear_bounds is not None:
+        together = np.clip(together, *kernel.nonlinear_bounds)
+    return descend(kernel, batch, together, _STEPS), heats
+
+
+def _splits(structure: Structure, best: Array, number: int) -> Iterator[Array]:
+    """A broad peak may stand for two, leaving a term spare: move each term beside each other."""
+    for family in structure.families:
+        places = np.array([[structure.nonlinear.index(name) for name in each] for each in family])
+        centres = [at for at, name in enumerate(family[0]) if name in structure.locations]
+        widths = [at for at, name in enumerate(family[0]) if name in structure.scales]
+        pairs = list(permutations(places, 2)) if len(centres) == len(widths) == 1 else []
+        stride = len(pairs) // _MOST_SPLITS + 1
+        for spare, broad in pairs[number // 2 % stride :: stride]:
+            start = best.copy()
+            start[:, broad[widths]] *= 0.7
+            start[:, spare] = start[:, broad]
+            start[:, spare[centres]] += start[:, broad[widths]] / 2
+            start[:, broad[centres]] -= start[:, broad[widths]] / 2
+            yield start[:, None]
 
 
 def _neighbours(structure: Structure, nonlinear: Array) -> list[frozenset[str]]:
@@ -225,7 +245,7 @@ def _patience(misfit: Array, batch: Batch, support: Array, size: int, rugged: bo
     """How many rounds with no gain settle each curve."""
     rss = squared(misfit)
     patterned = ~(np.vecdot(misfit[:, 1:], misfit[:, :-1]) < 1.5 * rss / np.sqrt(batch.counts))
-    poor = rss > 0.01 * batch.variation
+    poor = rss > np.where(support < 0.4, 0.01, 0.03) * batch.variation
     doubt = (support < 0.4).astype(np.intp) + (support < 0.05) + rugged + 2 * (size > 6)
     disputed = 1 + rugged * (1 + size // 6) + poor * (2 + 3 * rugged)
     patience: Indices = doubt + patterned * np.where(support < 0.4, disputed, poor)

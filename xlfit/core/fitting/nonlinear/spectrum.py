@@ -6,17 +6,22 @@ from xlfit.core.arrays import Array
 from xlfit.core.fitting.nonlinear.batch import Batch
 
 PEAKS = 12
+_FEW_ROWS = 20
 _MOST_CYCLES = 1 << 19
 
 
 def most_cycles(batch: Batch) -> float:
-    """Over the range of x, with two points to a cycle where the points are typically spaced."""
+    """Over the range of x, with two points to a cycle where the points are close together.
+
+    Uneven spacing shows faster waves, given enough points that none fits by chance.
+    """
     x = batch.x[0]
     gaps = np.diff(x) / (x[:, -1:] - x[:, :1])
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return 1.0
-    return float(min(0.5 / np.median(gaps), 16 * batch.rows, _MOST_CYCLES))
+    close = np.sort(gaps)[len(gaps) // (2 if batch.rows < _FEW_ROWS else 7)]
+    return float(min(0.5 / close, 16 * batch.rows, _MOST_CYCLES))
 
 
 def strongest_cycles(x: Array, signal: Array, limit: float) -> Array:

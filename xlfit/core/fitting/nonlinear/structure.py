@@ -134,6 +134,11 @@ class Structure:
         ]
 
     @cached_property
+    def modulated(self) -> bool:
+        """Whether one term holds several waves."""
+        return any(len({*walk(term)} & {*self.waves}) > 1 for term, _ in terms(self.expression))
+
+    @cached_property
     def kinked(self) -> bool:
         return any(isinstance(node, Unary) and node.function == "abs" for node in self.nodes)
 

@@ -33,6 +33,7 @@ from xlfit.core.fitting.nonlinear.midpoint import (
 )
 from xlfit.core.fitting.nonlinear.polish import Minima
 from xlfit.core.fitting.nonlinear.sampling import Sampler
+from xlfit.core.fitting.nonlinear.spectrum import most_cycles
 from xlfit.core.fitting.nonlinear.structure import Structure, factors, terms
 from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.formula import ZERO, Expression, Name, add, names, negate, shorten
@@ -135,10 +136,11 @@ class _Case:
             chance = betainc(self.freedom / 2, extra / 2, np.minimum(rss / plain, 1))
             # A wave or a peak is the best of many tries, one for every few rows.
             known = [wave for wave in waves_of(structure) if not names(wave.slope)]
-            searched = len(structure.waves) > len(known)
-            density = 0.4 if searched else 0.3 if structure.locations and not known else 0.0
-            tries = np.maximum(density * self.batch.counts, 1)
-            flat |= weak & (chance * tries > level)
+            if len(structure.waves) > len(known):
+                chance *= max(0.8 * most_cycles(self.batch), 1)
+            elif structure.locations and not known:
+                chance *= np.maximum(0.3 * self.batch.counts, 1)
+            flat |= weak & (chance > level)
         return flat
 
     def verdict(self, curve: int, flat: bool, midpoint: Midpoint | None) -> Verdict:
