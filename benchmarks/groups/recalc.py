@@ -64,18 +64,53 @@ def many_fits(sheet, ours):
         add_fit(sheet, 100 + 4 * curve, 0, f"{letters}1:{letters}100", "A1:A100", ours)
 
 
+def fill_down(sheet, rows, *formulas):
+    """From C2 on. In a formula, {0} is its row and {1} the row above."""
+    add_points(sheet, rows + 1)
+    for row in range(1, rows + 1):
+        for column, formula in enumerate(formulas, 2):
+            sheet.write_formula(row, column, formula.format(row + 1, row), None, SPOILED)
+
+
 def ordinary_formulas(sheet, _):
-    add_points(sheet, 50_000)
-    for row in range(1, 50_001):
-        sheet.write_formula(row - 1, 2, f"=A{row}*2+SIN(B{row})", None, SPOILED)
-        sheet.write_formula(row - 1, 3, f"=IF(C{row}>5,C{row}-A{row},0)", None, SPOILED)
+    fill_down(sheet, 50_000, "=A{0}*2+SIN(B{0})", "=IF(C{0}>5,C{0}-A{0},0)")
+
+
+def text_and_lookups(sheet, _):
+    fill_down(
+        sheet,
+        25_000,
+        '="k"&TEXT(A{0},"0")',
+        '=IF(AND(A{0}>5,LEN(C{0})>2),"high","low")',
+        "=VLOOKUP(C{0},$J$1:$K$50,2,FALSE)*B{0}",
+        "=F{1}+E{0}",
+    )
+    sheet.write_column(0, 9, [f"k{number}" for number in range(50)])
+    sheet.write_column(0, 10, range(50))
+
+
+def chained_columns(sheet, _):
+    fill_down(sheet, 50_000, "=D{1}*0.5+A{0}", "=MAX(C{0}-B{0},0)")
+
+
+def shares_of_groups(sheet, _):
+    share = "=B{0}/SUMIF($C$2:$C$5001,C{0},$B$2:$B$5001)"
+    fill_down(sheet, 5000, "=INT(A{0})", share)
+
+
+def different_formulas(sheet, _):
+    fill_down(sheet, 10_000, "=IF(A{0}>5,ROUND(A{0}*{1}+B{0},2),SUM(A{0}:B{0}))")
 
 
 JOBS = [
     ("A tiny workbook: one fit, 3 ordinary formulas", tiny, 1.2),
     ("One fit of 500,000 rows", one_long_fit, 2),
     ("1,000 fits of 100 points", many_fits, 1.5),
-    ("100,000 ordinary formulas", ordinary_formulas, None),
+    ("100,000 ordinary formulas: arithmetic", ordinary_formulas, None),
+    ("100,000 ordinary formulas: text, logic, lookups", text_and_lookups, None),
+    ("100,000 ordinary formulas: two columns that feed each other", chained_columns, None),
+    ("5,000 SUMIFs of 5,000 rows", shares_of_groups, None),
+    ("10,000 formulas, all different", different_formulas, None),
 ]
 
 

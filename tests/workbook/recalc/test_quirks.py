@@ -167,3 +167,19 @@ def test_array_formulas(path, formula, right):
 def test_what_has_no_right_form_is_refused(path, formula):
     with pytest.raises(UnsupportedError, match="S!H3"):
         computed(path, "=" + formula)
+
+
+def test_dates_given_as_text_in_a_1904_workbook(path):
+    cells = {"A1": '=VALUE("2020-01-01 12:00")-DATE(2020,1,1)', "A2": '=YEAR("2020-01-01")+1'}
+    cells |= {"B1": '="2020-01-01"+0', "B2": '=COUNTIF(A1:A2,">1/1/2020")'}
+    with_xlsxwriter(path, cells, options={"date_1904": True})
+    done = xlfit.recalculate(path, keep_unsupported=True)
+    assert [result.values[0][0] for result in done.results] == [0.5, 2021]
+    assert [item.cell for item in done.unsupported] == ["S!B1", "S!B2"]
+
+
+def test_a_column_of_this_row_as_xlsxwriter_stores_it(path):
+    columns = [{"header": "x"}, {"header": "y"}, {"formula": "=SUM([@x])"}]
+    table = {"data": [[1, 10], [2, 20]], "columns": columns}
+    with_xlsxwriter(path, {}, prepare=lambda book: book.worksheets()[0].add_table("A1:C3", table))
+    assert [result.values[0][0] for result in xlfit.recalculate(path).results] == [1, 2]

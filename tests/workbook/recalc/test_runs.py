@@ -50,7 +50,7 @@ CALLS = [
     *(f"{name}(~,~)" for name in widening.SUMMARIES),
     *(f"{name}(~)" for name in widening.SUMMARIES),
     *(f"{name}({','.join('_' * n)})" for name in widening.ON_VALUES for n in ARITY.get(name, [1])),
-    *["IF(_,_,_)", "IFERROR(_,_)"] * 8,
+    *["IF(_,_,_)", "IFERROR(_,_)", "SUM(B$1:B@)"] * 8,
     *["IF(_,,_)", "VLOOKUP(_,$A$1:$C$30,2,FALSE)", "VLOOKUP(_,$A:$C,3)", "VLOOKUP(_,A#:C@,_,)"] * 2,
     *["MATCH(_,!,0)", "MATCH(_,~)", "HLOOKUP(_,$A$1:$C$3,2,0)", "LOOKUP(_,!)", "RANK(_,~)"] * 2,
     *["INDEX(!,MATCH(_,!,0))", "INDEX($A$1:$C$9,2,MATCH(_,~,0))", "RANK.EQ(_,!,_)"] * 2,
@@ -106,8 +106,10 @@ def test_running_totals_that_are_computed_in_pieces(path, monkeypatch):
     monkeypatch.setattr(runs, "_MOST_CELLS_COPIED", 50 * ROWS)
     rows = range(1, ROWS + 1)
     cells = {f"A{r}": "=ROW()" for r in rows} | {f"B{r}": f"=SUM(A$1:A{r})" for r in rows}
+    cells |= {f"C{r}": f"=AVERAGE(A$1:A{r})*ROW()" for r in rows}
     found = values(with_openpyxl(path, cells))
-    assert [found[f"S!B{r}"][1][0][0] for r in rows] == [r * (r + 1) / 2 for r in rows]
+    for column in "BC":
+        assert [found[f"S!{column}{r}"][1][0][0] for r in rows] == [r * (r + 1) / 2 for r in rows]
 
 
 def test_columns_that_depend_on_themselves(path):

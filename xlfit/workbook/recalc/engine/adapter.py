@@ -46,15 +46,17 @@ _RECORD_BYTES = 16
 _BATCH = 1 << 15
 # Room for the longest text of a cell, several times over.
 _TEXT_BYTES = 1 << 19
+_NEARLY_FULL = 3 << 29
+_FULL = (
+    "The formula engine ran out of memory; split the workbook, or write running totals such as "
+    "SUM(B$1:B9) as the total above plus one cell."
+)
 
 
 class EngineError(NoAnswerError):
     def __init__(self, cause: object) -> None:
         first_line = str(cause).strip().partition("\n")[0][:100]
-        super().__init__(
-            f"The formula engine failed ({first_line}); split the workbook if it is very large, "
-            "or else report this."
-        )
+        super().__init__(f"The formula engine failed ({first_line}); please report this.")
 
 
 @cache
@@ -237,7 +239,7 @@ class Engine:
         small = top + size <= _STACK_BYTES
         pointer = self._stack + top if small else self._call("malloc", size)
         if not pointer:
-            raise EngineError("out of memory")
+            raise NoAnswerError(_FULL)
         self._stack_used += size * small
         if data:
             self._memory.write(self._store, data, pointer)
@@ -252,6 +254,8 @@ class Engine:
         try:
             result: int | None = function(self._store, *map(int, arguments))
         except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
+            if self._memory.data_len(self._store) > _NEARLY_FULL:
+                raise NoAnswerError(_FULL) from None
             raise EngineError(error) from None
         # Pointers are unsigned.
         return (result or 0) & 0xFFFFFFFF

@@ -104,7 +104,7 @@ def _correct(call: Call) -> Node:
     if call.function in _SIDE_BY_SIDE and any(map(_may_compute_whole_columns, walk((call,)))):
         # The engine cuts such columns at different rows. Spelt out they agree, but are slow.
         quick, sure = _corrected_call(call), _corrected_call(_in_full(call))
-        return compose("IF(ISERROR(quick),sure,quick)", quick=(quick,), sure=(sure,))
+        return compose("IF(ISERROR(INDEX(quick,1,1)),sure,quick)", quick=(quick,), sure=(sure,))
     return _corrected_call(call)
 
 
@@ -245,7 +245,7 @@ def _summary(call: Call) -> Node:
 
     def as_range(argument: Expression) -> Expression:
         match argument:
-            case (Call(function="INDEX", arguments=((Reference(),), *places)),):
+            case (Call(function="INDEX", arguments=((Reference(is_on_one_sheet=True),), *places)),):
                 if not any(map(may_be_array, places)) and {"", "0"}.isdisjoint(map(show, places)):
                     return (Call(SPAN, (argument, argument)),)
         return argument

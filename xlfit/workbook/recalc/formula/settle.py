@@ -19,6 +19,7 @@ from xlfit.workbook.recalc.formula.syntax import (
     compose,
     only,
     rewrite,
+    show,
     text_literal,
 )
 
@@ -34,6 +35,9 @@ _STORED_FORMS = re.compile(
     rf"({TEXT})|_xlfn\.ANCHORARRAY\((?P<anchor>[^()]*)\)|(?:\[\d+\]!(?=[\w.]+\())|_xl[a-z]+\."
 )
 _RESIZED = f"OFFSET(summed,0,0,MIN(ROWS(tested),{ROWS + 1}-ROW(INDEX(summed,1,1))),COLUMNS(tested))"
+_VALUE_1904 = "IFERROR(DATEVALUE(text)+MOD(VALUE(text),1),VALUE(text))"
+_DATE_TEXT = re.compile(r'"[<>=]*(?:\d+[-/ ]\w+[-/ ]\d+|[A-Za-z]{3,9} \d+, \d+)(?: [\w: ]+)?"')
+_TAKES_CRITERIA = re.compile(r"[A-Z]+IFS?")
 _ONE_OF_COLUMN = "OFFSET(column,IF((row<1)+(INT(row)>ROWS(column)),#REF!,INT(row)-1),0,1,1)"
 
 
@@ -50,6 +54,8 @@ def settle(expression: Expression, book: Book, key: int) -> Expression:
                 raise UnsupportedFormulaError("asks CELL about something that only Excel knows")
             case "INDIRECT", (text, *style) if text and (book.names or book.tables):
                 return Call(call.name, ((looked_up(text, unpack(key)[0]),), *style))
+            case "VALUE", (text,) if book.date1904 and text:
+                return compose(_VALUE_1904, text=text)
             case "SHEETS", ():
                 return Token("number", str(len(book.sheets)))
             case "FORMULATEXT", (argument,):
@@ -66,7 +72,23 @@ def settle(expression: Expression, book: Book, key: int) -> Expression:
                     raise UnsupportedFormulaError("gives LOOKUP ranges of different lengths")
         return call
 
+    if book.date1904:
+        _refuse_dates_as_text(expression)
     return rewrite(expression, change)
+
+
+def _refuse_dates_as_text(expression: Expression, is_criterion: bool = False) -> None:
+    """Outside its date functions, the engine counts a date given as text from 1900."""
+    for place, node in enumerate(expression):
+        if isinstance(node, Call):
+            for argument in node.arguments:
+                _refuse_dates_as_text(argument, bool(_TAKES_CRITERIA.fullmatch(node.function)))
+        elif isinstance(node, Token) and _DATE_TEXT.fullmatch(node.text):
+            beside = {show((other,)) for other in expression[max(place - 1, 0) : place + 2]}
+            if is_criterion or beside & set("+-*/"):
+                raise UnsupportedFormulaError(
+                    f"has the date {node.text} as text in a 1904 workbook; use DATE or DATEVALUE"
+                )
 
 
 def _is_own(column: Reference, book: Book, key: int) -> bool:

@@ -6,7 +6,8 @@ from xlfit.workbook.recalc.address import unpack
 from xlfit.workbook.recalc.file.book import Book
 from xlfit.workbook.recalc.formula.syntax import Node, Reference, Token, UnsupportedFormulaError
 
-_ITEM = re.compile(r"\[((?:'.|[^\[\]'])*)\]", re.S)
+# XlsxWriter stores `[@x]` as `[[#This Row],x]`, so a column may have no brackets of its own.
+_ITEM = re.compile(r"\[((?:'.|[^\[\]'])*)\]|([^\[\],:\s][^\[\],:]*)", re.S)
 _ESCAPE = re.compile(r"'(.)", re.S)
 
 
@@ -17,7 +18,9 @@ def table_range(book: Book, text: str, key: int) -> Node:
     if table is None:
         raise UnsupportedFormulaError(f"refers to {text}, and there is no such table")
     bare = inside.removeprefix("@")
-    items = _ITEM.findall(bare) if bare.lstrip().startswith("[") else [bare] * bool(bare)
+    items = [bare] * bool(bare)
+    if bare.lstrip().startswith("["):
+        items = [enclosed or plain.strip() for enclosed, plain in _ITEM.findall(bare)]
     parts = {item.casefold() for item in items if item.startswith("#")}
     if inside.startswith("@"):
         parts.add("#this row")

@@ -90,8 +90,20 @@ class Widener:
             return Call(node.name, tuple(map(self.widened, node.arguments)))
         if node.function in _LOOKUPS and rest and _stays_put(rest[0]) and _are_literals(rest[1:]):
             return Call(node.name, (self.widened(first[0]), *rest))
+        if node.function == "SUM" and not rest and (cells := _growing_column(first[0])):
+            return self._running_total(cells)
         template = f"MAKEARRAY({self.rows},1,LAMBDA(_xlpm.row,_xlpm.column,item))"
         return compose(template, item=(self._in_row(node),))
+
+    def _running_total(self, cells: Reference) -> Node:
+        """Each row adds one cell to the row before, in place of summing them all again."""
+        edges = (cells.edges[2], *cells.edges[1:])
+        last = self._moved(Reference(cells.scope, edges, (True,) * 4), as_range=True)
+        template = (
+            f"SCAN(0,SEQUENCE({self.rows}),LAMBDA(_xlpm.total,_xlpm.row,"
+            "IF(_xlpm.row=1,SUM(first),SUM(_xlpm.total,last))))"
+        )
+        return compose(template, first=(cells,), last=(last,))
 
     def _in_row(self, node: Node) -> Node:
         """The node as it reads in the row that MAKEARRAY is at."""
@@ -173,6 +185,13 @@ def _has_one_operand(call: Call) -> bool:
     if call.function in ("IF", "IFERROR"):
         return all(call.arguments)
     return _are_literals(call.arguments[1:]) and _gives_one_value(call)
+
+
+def _growing_column(argument: Expression) -> Reference | None:
+    match argument:
+        case (Reference(edges=(top, left, bottom, right), relative=(False, _, True, _)) as cells,):
+            return cells if top <= bottom and left == right else None
+    return None
 
 
 def _stays_put(argument: Expression) -> bool:
