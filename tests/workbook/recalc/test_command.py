@@ -189,7 +189,7 @@ if __name__ == "__main__":
         "2",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("fatal.xlsx: The process")) == (2, 1)
+    assert (done.returncode, done.stderr.count("fatal.xlsx: The process")) == (2, 1), done.stderr
     assert sorted(file.stem for file in (tmp_path / "out").iterdir()) == ["a", "b", "c"]
 
 

@@ -21,6 +21,9 @@ from tests.workbook.recalc.books import (
     with_xlsxwriter,
 )
 
+# The file holds #SPILL! as Excel stores it.
+BLOCKED = "#VALUE!"
+
 
 @pytest.fixture(params=[{}, {"Z1": "=1+1"}], ids=["no engine", "engine"])
 def data(request):
@@ -56,7 +59,7 @@ def test_a_blocked_spill_overwrites_nothing(path, data, formula, obstacle):
     cells, prepare = OBSTACLES[obstacle]
     output = recalculated(with_openpyxl(path, data | cells | {"D1": formula}, prepare=prepare))
     third = 33.5 if obstacle == "formula" else cells.get("D3")
-    assert stored(output, "D1:D3") == approx(["#SPILL!", None, third])
+    assert stored(output, "D1:D3") == approx([BLOCKED, None, third])
     assert [error[:2] for error in xlfit.recalculate(path).errors] == [("S!D1", "#SPILL!")]
 
 
@@ -64,13 +67,13 @@ def test_the_blank_cells_of_a_table_block_a_spill(path, data):
     cells = data | {"F1": "a", "G1": "b", "D2": '=FIT_EACH(B1:B6,A1:A6,"poly1")'}
     table = Table(displayName="Empty", ref="F1:G4")
     with_openpyxl(path, cells, prepare=lambda book: book["S"].add_table(table))
-    assert stored(recalculated(path), "D2:E2") == ["#SPILL!", None]
+    assert stored(recalculated(path), "D2:E2") == [BLOCKED, None]
 
 
 def test_two_spills_that_cross(path, data):
     cells = data | {"D2": '=FIT_STAT(B1:B6,A1:A6,"poly1","covariance")', "E1": f"={FIT}"}
     output = recalculated(with_openpyxl(path, cells))
-    assert [stored(output, cell) for cell in ("D2", "E1")].count("#SPILL!") == 1
+    assert [stored(output, cell) for cell in ("D2", "E1")].count(BLOCKED) == 1
 
 
 def test_a_spill_past_the_last_row(path, data):
@@ -81,7 +84,7 @@ def test_a_spill_past_the_last_row(path, data):
 def test_setting_a_cell_blocks_a_spill_and_clearing_it_frees_it(path, data):
     cells = data | {"D1:D3": Dynamic(f"={FIT}"), "F1": "=POLYFIT_LS(D1#,A1:A3,0)"}
     blocked = recalculated(with_xlsxwriter(path, cells), changes={"D2": 9})
-    assert [*stored(blocked, "D1:D3"), stored(blocked, "F1")] == ["#SPILL!", 9, None, "#REF!"]
+    assert [*stored(blocked, "D1:D3"), stored(blocked, "F1")] == [BLOCKED, 9, None, "#REF!"]
     freed = recalculated(blocked, changes={"D2": None})
     assert [*stored(freed, "D1:D3"), stored(freed, "F1")] == approx([1, 2, 3, 2])
 
@@ -89,7 +92,7 @@ def test_setting_a_cell_blocks_a_spill_and_clearing_it_frees_it(path, data):
 def test_an_ordinary_spill_is_blocked_by_a_constant_that_no_formula_reads(path):
     cells = {"A1": Dynamic("=_xlfn.SEQUENCE(3)"), "A3": "x", "C1": Dynamic("=A1+1")}
     output = recalculated(with_xlsxwriter(path, cells))
-    assert [*stored(output, "A1:A3"), stored(output, "C1")] == ["#SPILL!", None, "x", "#SPILL!"]
+    assert [*stored(output, "A1:A3"), stored(output, "C1")] == [BLOCKED, None, "x", BLOCKED]
 
 
 def test_one_value_in_a_merged_cell(path, data):
@@ -164,3 +167,12 @@ def test_libreoffice_reads_the_spill_and_we_read_what_it_saves(path, libreoffice
     assert array_range(saved, "D1") == "D1:D3"
     again = recalculated(saved, changes={f"B{x + 1}": 4 * x * x for x in range(6)})
     assert [*stored(again, "D1:D3"), stored(again, "E1")] == approx([0, 0, 4, 40], abs=1e-12)
+
+
+def test_newer_errors_are_reported_by_name_and_stored_as_excel_stores_them(path):
+    cells = {"A1": Dynamic("=_xlfn._xlws.FILTER({1},{0})"), "B1": Dynamic("={1;2}"), "B2": 1}
+    output = recalculated(with_xlsxwriter(path, cells))
+    assert stored(output, "A1:B1") == ["#VALUE!", "#VALUE!"]
+    results = xlfit.recalculate(output, path).results
+    assert [str(result.values[0][0]) for result in results] == ["#CALC!", "#SPILL!"]
+    assert path.read_bytes() == output.read_bytes()

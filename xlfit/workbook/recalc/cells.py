@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 
 from xlfit.core.arrays import Array
 from xlfit.sheet.block import Block
-from xlfit.sheet.values import Cell
+from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import ROWS, Area, Integers, find_runs, ranges, unpack
 
 Mask = NDArray[np.bool_]
 Objects = NDArray[np.object_]
+
+_STORABLE_ERRORS = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"})
+
+
+def as_stored(value: Cell | None) -> Cell | None:
+    """Excel stores a newer error, such as #SPILL!, as #VALUE!, and refuses a file that names it."""
+    is_newer = isinstance(value, CellError) and value.code not in _STORABLE_ERRORS
+    return CellError("#VALUE!") if is_newer else value
 
 
 def among(keys: Integers, rising: Integers) -> Mask:
@@ -118,8 +126,9 @@ class Cells:
         return Block(numbers, {at: value for at, value in others if value is not None})
 
     def differs(self, other: "Cells", tolerance: Array | float = 0.0) -> Mask:
-        """Where `other`, which has the same keys, has another value."""
+        """Where `other`, which has the same keys, would be stored as another value."""
         is_number = ~np.isnan(self.numbers) | ~np.isnan(other.numbers)
         same = np.abs(self.numbers - other.numbers) <= tolerance
-        same[~is_number] = self.others[~is_number] == other.others[~is_number]
+        pairs = zip(self.others[~is_number], other.others[~is_number], strict=True)
+        same[~is_number] = [as_stored(ours) == as_stored(theirs) for ours, theirs in pairs]
         return ~same

@@ -13,7 +13,6 @@ from xlfit.workbook.recalc.compute.calculation import Outcome
 from xlfit.workbook.recalc.compute.schedule import Schedule
 from xlfit.workbook.recalc.compute.values import SPILL
 from xlfit.workbook.recalc.file.book import Book
-from xlfit.workbook.recalc.file.patch import CLASSIC_ERRORS
 from xlfit.workbook.recalc.formula.pattern import moved
 from xlfit.workbook.recalc.result import FailedCall, FormulaResult, StaleCell, UnsupportedCell
 
@@ -122,9 +121,7 @@ def stale_cells(book: Book, outcome: Outcome) -> Iterator[StaleCell]:
     for key, (old, new) in sorted(
         zip(fresh.keys.tolist(), pairs, strict=True), key=lambda p: unpack(p[0])
     ):
-        newer_error = isinstance(new, CellError) and new.code not in CLASSIC_ERRORS
-        if not (newer_error and old == CellError("#VALUE!")):
-            yield StaleCell(book.address(Area.at(key)), old, new)
+        yield StaleCell(book.address(Area.at(key)), old, new)
 
 
 def _reading_order(book: Book, index: int) -> tuple[int, int, int]:

@@ -1,12 +1,12 @@
 """Writing a recalculated workbook: the original file, with the values that changed."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from xlfit.core.atomic import atomic_write
-from xlfit.workbook.recalc.address import unpack
+from xlfit.workbook.recalc.address import Integers, unpack
 from xlfit.workbook.recalc.changes import Changes
 from xlfit.workbook.recalc.charts import refreshed_charts
 from xlfit.workbook.recalc.compute.calculation import Outcome
@@ -14,7 +14,7 @@ from xlfit.workbook.recalc.compute.values import SPILL
 from xlfit.workbook.recalc.file.book import Book
 from xlfit.workbook.recalc.file.package import Content, reading
 from xlfit.workbook.recalc.file.parts import Parts
-from xlfit.workbook.recalc.file.patch import Edit, Patcher
+from xlfit.workbook.recalc.file.patch import Edit, Patcher, Placed
 
 
 def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:
@@ -34,14 +34,11 @@ def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:
         spilled = outcome.results.value(key)
         edits[key] = Edit(spilled if value is None else value, constant=True)
 
-    by_sheet: dict[int, dict[tuple[int, int], Edit]] = defaultdict(dict)
-    for key, edit in edits.items():
-        sheet, row, column = unpack(key)
-        by_sheet[sheet][row, column] = edit
+    keys = np.fromiter(edits, np.int64, len(edits))
     parts = Parts(book)
     mark = parts.dynamic_mark() if starts_spilling else 0
     changed: dict[str, Content | None] = {}
-    for index, sheet_edits in by_sheet.items():
+    for index, sheet_edits in _by_sheet(keys, list(edits.values())):
         part, content = book.sheets[index].part, book.sheets[index].content
         assert content is not None
         with reading(part):
@@ -51,9 +48,18 @@ def save(book: Book, outcome: Outcome, changes: Changes, path: Path) -> None:
             parts.drop_calculation_chain()
     if changes.names:
         parts.set_names(changes.names)
-    changed |= refreshed_charts(book, values, np.array(sorted(edits), np.int64))
+    changed |= refreshed_charts(book, values, np.sort(keys))
     with atomic_write(path) as file:
         book.package.write(file, changed | parts.changed())
+
+
+def _by_sheet(keys: Integers, edits: list[Edit]) -> Iterator[tuple[int, list[Placed]]]:
+    sheets, rows, columns = unpack(keys)
+    order = np.lexsort((columns, rows))
+    for sheet in np.flatnonzero(np.bincount(sheets)).tolist():
+        own = order[sheets[order] == sheet]
+        chosen = map(edits.__getitem__, own.tolist())
+        yield sheet, list(zip(rows[own].tolist(), columns[own].tolist(), chosen, strict=True))
 
 
 def _value_edits(book: Book, outcome: Outcome) -> dict[int, Edit]:

@@ -1,22 +1,22 @@
 """Changing some cells in a worksheet's XML, and leaving every other byte as it is."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import Area, column_letters, column_number
-from xlfit.workbook.recalc.file.markup import encode_text, escape
+from xlfit.workbook.recalc.cells import as_stored
+from xlfit.workbook.recalc.file.markup import encode_text
 from xlfit.workbook.recalc.file.scan import CELL, SheetContent
 
-# Excel stores any other error as #VALUE!, with `vm` pointing at a record of which it is.
-CLASSIC_ERRORS = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"})
-
 _ROW = re.compile(rb'<row r="([0-9]+)"([^>/]*)(/?)>')
+_COLUMN = re.compile(rb'<c r="([A-Z]+)')
 _SPANS = re.compile(rb' spans="[^"]*"')
 _ROW_STYLE = re.compile(rb'(?=.* customFormat="(?:1|true)").*( s="[0-9]+")')
-_OF_THE_VALUE = re.compile(rb' (?:t|vm)="[^"]*"| $')
 _DYNAMIC = re.compile(rb' cm="[^"]*"')
 _DIMENSION = re.compile(rb'<dimension ref="([A-Z0-9:]+)"')
 
@@ -31,6 +31,10 @@ class Edit(NamedTuple):
     """Its own text, for a formula that is no longer shared."""
 
 
+Placed = tuple[int, int, Edit]
+"""An edit, after its row and column."""
+
+
 class Patcher:
     def __init__(self, content: SheetContent, dynamic_mark: int) -> None:
         """`dynamic_mark` is the `cm` attribute that makes an array spill in this workbook."""
@@ -41,12 +45,13 @@ class Patcher:
             (range(int(item.get("min", 1)) - 1, int(item.get("max", 0))), int(item.attrib["style"]))
             for item in content.outline.iterfind("{*}cols/{*}col[@style]")
         ]
+        self._inherited_style = cache(self._find_inherited_style)
 
-    def patch(self, edits: Mapping[tuple[int, int], Edit]) -> list[bytes | memoryview]:
-        """The new XML in pieces, given edits by row and column."""
+    def patch(self, edits: Sequence[Placed]) -> list[bytes | memoryview]:
+        """The new XML in pieces, given edits in reading order."""
         xml, view, position = self.xml, memoryview(self.xml), self.rows.start
         pieces: list[bytes | memoryview] = [self._head(edits)]
-        for row, places in groupby(sorted(edits), lambda place: place[0]):
+        for row, in_row in groupby(edits, itemgetter(0)):
             found = self._row_from(row + 1, position)
             start = found.start() if found else self.rows.stop
             if start > position:
@@ -57,13 +62,13 @@ class Patcher:
                 if not found[3]:
                     end = xml.index(b"</row>", position)
                     cells, position = xml[position:end], end + len(b"</row>")
-            changed = b"".join(self._cells(cells, attributes, {p: edits[p] for p in places}))
+            changed = self._cells(cells, attributes, in_row)
             pieces.append(b'<row r="%d"%b>%b</row>' % (row + 1, attributes, changed))
         return [*pieces, view[position:]]
 
-    def _head(self, edits: Mapping[tuple[int, int], Edit]) -> bytes:
+    def _head(self, edits: Sequence[Placed]) -> bytes:
         """Some readers stop at the sheet's stated dimension, so it must cover the new cells."""
-        rows, columns = zip(*edits, strict=True)
+        rows, columns = (edits[0][0], edits[-1][0]), set(map(itemgetter(1), edits))
 
         def widen(match: re.Match[bytes]) -> bytes:
             _, top, left, bottom, right = Area.parse(0, match[1].decode())
@@ -88,45 +93,38 @@ class Patcher:
             middle = (low + high) // 2
         return found
 
-    def _cells(
-        self, xml: bytes, row_attributes: bytes, edits: Mapping[tuple[int, int], Edit]
-    ) -> Iterator[bytes]:
+    def _cells(self, xml: bytes, row_attributes: bytes, edits: Iterable[Placed]) -> bytes:
         position = 0
-        for (row, column), edit in edits.items():
-            name = f"{column_letters(column)}{row + 1}".encode()
-            start = xml.find(b'<c r="%b"' % name, position)
+        pieces: list[bytes] = []
+        for row, column, edit in edits:
+            tag = b'<c r="%b%d"' % (_letters(column), row + 1)
+            start = xml.find(tag, position)
             if start >= 0 and (old := CELL.match(xml, start)):
-                cell, stop = self._cell(name, old[3], old[4] or b"", edit), old.end()
+                attributes, formula, stop = old[3], old[4] or b"", old.end()
             else:
-                later = (
-                    c for c in CELL.finditer(xml, position) if column_number(c[1].decode()) > column
-                )
-                start = stop = next((c.start() for c in later), len(xml))
-                cell = self._cell(name, self._inherited_style(row_attributes, column), b"", edit)
-            yield xml[position:start]
-            yield cell
+                attributes, formula = self._inherited_style(row_attributes, column), b""
+                start = stop = _first_after(column, xml, position)
+            pieces += xml[position:start], tag, self._cell(attributes, formula, edit)
             position = stop
-        yield xml[position:]
+        return b"".join(pieces) + xml[position:]
 
-    def _inherited_style(self, row_attributes: bytes, column: int) -> bytes:
+    def _find_inherited_style(self, row_attributes: bytes, column: int) -> bytes:
         """A cell that is not in the file has the format of its row, or else of its column."""
         if match := _ROW_STYLE.match(row_attributes):
             return match[1]
         return next((b' s="%d"' % s for span, s in self._column_styles if column in span), b"")
 
-    def _cell(self, name: bytes, attributes: bytes, formula: bytes, edit: Edit) -> bytes:
-        value = edit.value
-        if edit.constant or edit.spill or edit.formula:
+    def _cell(self, attributes: bytes, formula: bytes, edit: Edit) -> bytes:
+        """All that follows the cell's name."""
+        value, constant, spill, text = edit
+        if spill or text or (constant and formula):
             attributes, changed = self._formula(attributes, formula, edit)
             self.changed_formulas |= changed != formula
             formula = changed
-        rich = b' vm="' in attributes and isinstance(value, CellError) and not edit.constant
-        if rich and (str(value) == "#VALUE!" or str(value) not in CLASSIC_ERRORS):
-            attributes = re.sub(rb' t="[^"]*"', b"", attributes)
-            return b'<c r="%b"%b t="e">%b<v>#VALUE!</v></c>' % (name, attributes, formula)
-        kind, content = _value(value, edit.constant)
-        attributes = _OF_THE_VALUE.sub(b"", attributes) if attributes else b""
-        return b'<c r="%b"%b%b>%b%b</c>' % (name, attributes, kind, formula, content)
+        kind, content = _value(value, constant)
+        # Beside #VALUE!, `vm` points at what the cell really holds: a picture, or a newer error.
+        rich = content == b"<v>#VALUE!</v>" and kind == b' t="e"' and not constant
+        return b"%b%b>%b%b</c>" % (_without_type(attributes, rich), kind, formula, content)
 
     def _formula(self, attributes: bytes, formula: bytes, edit: Edit) -> tuple[bytes, bytes]:
         if edit.constant:
@@ -140,6 +138,23 @@ class Patcher:
         return attributes, b'<f t="array" ref="%b"%b>%b' % (edit.spill.encode(), tag, rest)
 
 
+@cache
+def _letters(column: int) -> bytes:
+    return column_letters(column).encode()
+
+
+def _first_after(column: int, cells: bytes, position: int) -> int:
+    """Where the first cell to the right of a column starts."""
+    while (found := _COLUMN.search(cells, position)) and column_number(found[1].decode()) < column:
+        position = found.end()
+    return found.start() if found else len(cells)
+
+
+@lru_cache(maxsize=4096)
+def _without_type(attributes: bytes, rich: bool) -> bytes:
+    return re.sub(rb' (?:%b)="[^"]*"| $' % (b"t" if rich else b"t|vm"), b"", attributes)
+
+
 def _value(value: Cell | None, constant: bool) -> tuple[bytes, bytes]:
     """The `t` attribute, and the element."""
     if isinstance(value, float):
@@ -147,7 +162,7 @@ def _value(value: Cell | None, constant: bool) -> tuple[bytes, bytes]:
     if isinstance(value, bool):
         return b' t="b"', b"<v>%d</v>" % value
     if isinstance(value, CellError):
-        return b' t="e"', f"<v>{escape(value.code)}</v>".encode()
+        return b' t="e"', f"<v>{as_stored(value)}</v>".encode()
     if value is None:
         return b"", b""
     space, text = ' xml:space="preserve"' * (value != value.strip()), encode_text(value)
