@@ -1,7 +1,9 @@
 """Nonlinear fits with no starting values, beside peers that are given good ones."""
 
 import contextlib
+import itertools
 import json
+import re
 import statistics
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,14 +18,17 @@ import xlfit
 from benchmarks.timing import DATA, Row, compare
 
 _NUMPY = {"EXP": np.exp, "COS": np.cos, "SIN": np.sin, "ATAN": np.arctan, "PI": lambda: np.pi}
+_SERIAL = itertools.count()
 
 
 def rows() -> Iterator[Row]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield from _nist()
-        yield _plate("384 dose-response curves", gaps=False)
-        yield _plate("384 dose-response curves, with gaps", gaps=True)
+        yield _plate("384 dose-response curves")
+        yield _plate("384 dose-response curves, with gaps", gaps=0.05)
+        yield _plate("384 dose-response curves, a fifth inactive", inactive=0.2)
+        yield _plate("384 dose-response curves in triplicate", replicates=3)
         yield from _long_curves()
 
 
@@ -35,10 +40,10 @@ def _answering(name: str, *arguments: Any) -> Callable[[], object]:
 
 def _nist() -> Iterator[Row]:
     sets = [json.loads(path.read_text()) for path in sorted(DATA.glob("nist-nonlinear/*.json"))]
-    for start in ("start1", "start2"):
-        timed = [_nist_set(each, start) for each in sets]
+    for first, start in itertools.product((False, True), ("start1", "start2")):
+        timed = [_nist_set(each, start, first) for each in sets]
         yield Row(
-            f"NLFIT_LS, median of {len(sets)} NIST sets, no start",
+            f"NLFIT_LS, median of {len(sets)} NIST sets, no start" + ", a new formula" * first,
             statistics.median(row.ours for row in timed),
             f"lmfit.minimize from NIST's {start}",
             statistics.median(row.peer for row in timed),
@@ -46,7 +51,7 @@ def _nist() -> Iterator[Row]:
         )
 
 
-def _nist_set(problem: dict[str, Any], start: str) -> Row:
+def _nist_set(problem: dict[str, Any], start: str, first: bool) -> Row:
     x, y = np.array(problem["x"], float), np.array(problem["y"], float)
     y = y if problem["response"] == "y" else np.log(y)
     code = compile(problem["model"].replace("^", "**"), problem["name"], "eval")
@@ -60,7 +65,11 @@ def _nist_set(problem: dict[str, Any], start: str) -> Row:
             nan_policy="propagate",
         )
 
-    ours = _answering("NLFIT_LS", y, x, problem["model"])
+    def with_new_names() -> object:
+        model = re.sub(r"b\d", rf"\g<0>_{next(_SERIAL)}", problem["model"])
+        return xlfit.call("NLFIT_LS", y, x, model)
+
+    ours = with_new_names if first else _answering("NLFIT_LS", y, x, problem["model"])
     return compare(problem["name"], ours, "lmfit", peer, budget=0.1)
 
 
@@ -68,23 +77,26 @@ def _four_parameter(x: Any, bottom: Any, top: Any, ec50: Any, hill: Any) -> Any:
     return bottom + (top - bottom) / (1 + (ec50 / x) ** hill)
 
 
-def _plate(job: str, gaps: bool) -> Row:
+def _plate(job: str, gaps: float = 0, inactive: float = 0, replicates: int = 1) -> Row:
     random = np.random.default_rng(384)
     doses = 1e-5 / 3.0 ** np.arange(10)
     truth = random.uniform([0, 90, -8.2, 0.7], [10, 110, -6.0, 1.8], (384, 4))
     truth[:, 2] = 10 ** truth[:, 2]
     truth[::2, 3] *= -1
-    y = _four_parameter(doses[:, None], *truth.T) + random.normal(0, 3, (10, 384))
-    kept = random.random(y.shape) > 0.05 * gaps
-    cells = np.where(kept, y, None).tolist() if gaps else y
-    curves = [(doses[rows], column[rows]) for column, rows in zip(y.T, kept.T, strict=True)]
+    truth[: int(384 * inactive), 2] = 1e-3
+    y = _four_parameter(doses[:, None], *truth.T) + random.normal(0, 3, (replicates, 10, 384))
+    kept = random.random(y.shape) >= gaps
+    labels = [f"compound {number}" for number in range(384)] * replicates
+    cells = [labels, *np.hstack(list(np.where(kept, y, None))).tolist()]
+    every = np.broadcast_to(doses, y.shape[:2])
+    curves = [(every[kept[..., at]], y[..., at][kept[..., at]]) for at in range(384)]
 
     def peer() -> None:
         for (x, response), start in zip(curves, truth, strict=True):
             with contextlib.suppress(RuntimeError):
                 curve_fit(_four_parameter, x, response, start)
 
-    ours = _answering("FIT_EACH", cells, doses, "4pl")
+    ours = _answering("FIT_EACH", cells, ["dose", *doses.tolist()], "4pl")
     return compare(f"FIT_EACH, {job}", ours, "a loop of curve_fit from the truth", peer, target=3)
 
 

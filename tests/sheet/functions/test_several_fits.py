@@ -160,6 +160,11 @@ def test_the_simplest_exact_fit_wins():
     assert "exact" in rows[0]["status"] and rows[0]["Akaike weight"] > 0.9
 
 
+def test_the_simplest_exact_fit_wins_with_no_constant_too():
+    x = np.linspace(1, 10, 12)
+    assert compare(3 * x**2, x, "power; poly2; a*x^2")[0]["model"] == "a*x^2"
+
+
 def test_too_few_points_for_aicc():
     ranked, unranked = compare(*fits.LINE, "poly3; linear")
     assert (ranked["model"], unranked["AICc"], unranked["Akaike weight"]) == ("linear", NA, NA)

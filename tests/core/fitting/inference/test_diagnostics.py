@@ -69,6 +69,13 @@ def test_scatter_that_grows_until_it_is_weighted():
     assert not warnings(y, x, "linear", weights="1/x^2")
 
 
+def test_long_data_is_judged_as_short_data_is():
+    x = np.random.default_rng(5).uniform(0, 10, 100_000)
+    assert not warnings(x + noise(len(x)), x, "linear")
+    assert "pattern" in warnings(x + 0.15 * np.sin(40 * x) + noise(len(x)), x, "linear")
+    assert "scatter grows" in warnings(x + (1 + x / 50) * noise(len(x)), x, "linear")
+
+
 def test_high_leverage():
     x = np.r_[1:10, 40.0]
     assert "leverage in row 10 " in warnings(x + 0.1 * noise(10), x, "linear")

@@ -34,9 +34,10 @@ def test_small_cases(x, y, model, right):
     assert fit(x, y, model).parameters == pytest.approx(right, rel=1e-6)
 
 
-def test_weights_and_uncertainties_agree_with_curve_fit():
-    x, sigma = np.linspace(0, 9, 15), np.linspace(0.05, 0.3, 15)
-    y = 4 * np.exp(-0.4 * x) + noise(15, 1) * sigma
+@pytest.mark.parametrize("rows", [15, 30_000])
+def test_weights_and_uncertainties_agree_with_curve_fit(rows):
+    x, sigma = np.linspace(0, 9, rows), np.linspace(0.05, 0.3, rows)
+    y = 4 * np.exp(-0.4 * x) + noise(rows, 1) * sigma
     (a, k), covariance = curve_fit(
         lambda x, a, k: a * np.exp(k * x), x, y, [4, -0.4], sigma, True, xtol=1e-14, ftol=1e-14
     )
@@ -60,6 +61,22 @@ def test_a_plate_with_gaps_agrees_with_curve_fit_from_the_truth(model):
     ]
     for (x, y), truth, result in zip(curves, truths, many(curves, model), strict=True):
         best, covariance = curve_fit(response, x, y, truth, xtol=1e-14, ftol=1e-14)
+        errors = np.sqrt(np.diag(covariance))
+        assert (result.parameters - best) / errors == pytest.approx(0, abs=1e-4)
+        assert standard_errors(result) / errors == pytest.approx(1, rel=1e-3)
+
+
+def test_a_plate_of_weighted_replicates_agrees_with_curve_fit():
+    random, truth, datasets = np.random.default_rng(8), [5, 100, 1e-7, 1.2], []
+    for index in range(40):
+        x = np.delete(np.tile(DOSES, 3), [0, 10, 20, 4][: index % 5])
+        sigma = random.uniform(1, 3, len(x))
+        y = response(x, *truth) + random.normal(0, sigma)
+        datasets.append(Observations(columns(x), y, sigma**-2))
+    results = fit_many(datasets, resolve_model("4pl", 1), Settings())
+    for data, result in zip(datasets, results, strict=True):
+        x, sigma = data.x[:, 0], data.weights**-0.5
+        best, covariance = curve_fit(response, x, data.y, truth, sigma, xtol=1e-14, ftol=1e-14)
         errors = np.sqrt(np.diag(covariance))
         assert (result.parameters - best) / errors == pytest.approx(0, abs=1e-4)
         assert standard_errors(result) / errors == pytest.approx(1, rel=1e-3)

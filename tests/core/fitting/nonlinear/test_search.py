@@ -236,6 +236,14 @@ FORMULAS = {
         "Tm=11 A=12 d=2.3 p=-1.9",
         grid(even(0, 730, 37), [0.1, 0.5, 1, 2]),
     ),
+    "product of waves": ("A*sin(u*x+p)*sin(v*x+q)", "A=3 u=2 p=.6 v=5.4 q=1.1", even(0, 10, 100)),
+    "fast uneven sine": ("m+A*sin(2*pi*x/T+p)", "m=1 A=1 T=1.3 p=1", scattered(0, 100, 50)),
+    "merged peaks": (
+        "a/(1+((x-b)/c)^2)+d/(1+((x-f)/g)^2)+h/(1+((x-i)/j)^2)+k",
+        "a=.37 b=101.66 c=.87 d=.73 f=103.27 g=1.01 h=.61 i=105.12 j=1.31 k=.1",
+        even(97, 109.1, 75),
+    ),
+    "known start, late data": ("p+(8e5-p)*exp(-k*x)", "p=2 k=.4", even(31, 40, 12)),
     "sphere": (
         "I0*(3*(sin(x*Rr)-x*Rr*cos(x*Rr))/(x*Rr)^3)^2+b",
         "I0=400 Rr=62 b=.05",
@@ -302,9 +310,10 @@ def test_units_and_the_scale_of_weights_change_nothing(x_unit, y_unit):
         ("decay", "p+s*exp(-k*x)", {"p": 1, "s": 5, "k": 0.01}, 0.1),
         ("gaussian", "h*exp(-((x-c)/s)^2/2)", {"h": 5, "c": 613.3, "s": 0.1}, 0.1),
         ("sine", "c+a*sin(2*pi*x/t+p)", {"c": 1, "a": 2, "t": 0.731, "p": 1}, 1.0),
+        ("sine", "c+a*sin(2*pi*x/t+p)", {"c": 1, "a": 2, "t": 0.0317, "p": 1}, 1.0),
         ("sine", "c+a*sin(2*pi*x/t+p)", {"c": 1, "a": 0.08, "t": 9.31, "p": 1}, 1.0),
     ],
-    ids=["smooth", "narrow", "fast", "faint"],
+    ids=["smooth", "narrow", "fast", "faster", "faint"],
 )
 def test_a_long_curve_is_fitted_on_all_of_its_rows(model, formula, truth, sd):
     x = np.random.default_rng(2).uniform(0, 1000, 100_000)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 
 from tests.curves import fit, named, noise, predict
 from xlfit.core.errors import NoAnswerError
@@ -26,7 +27,7 @@ def test_a_parameter_beside_inseparable_ones_is_still_given():
     [
         ("michaelis-menten", 2 * X, 22, {"vmax", "km"}),
         ("v*x/(k+x)", 2 * X, 22, {"v", "k"}),
-        ("decay", 2 * X, 22, {"plateau", "span"}),
+        ("decay", 2 * X, 22, {"plateau", "span", "k"}),
         ("4pl", 2 * X, 22, {"top", "ec50"}),
         ("logistic", np.exp(0.3 * X), np.exp(3.3), {"top", "mid"}),
         ("gaussian", np.exp(0.3 * X), np.exp(3.3), {"height", "center", "sd"}),
@@ -73,6 +74,16 @@ def test_a_step_between_doses_fixes_only_the_plateaus():
 def test_noise_is_not_taken_for_a_shape(model):
     fits = [fit(np.arange(60), noise(60, 1, seed), model) for seed in range(20)]
     assert sum("noise" in "".join(each.undetermined.values()) for each in fits) >= 17
+
+
+def test_a_weak_wave_of_known_period_is_not_one_of_many_tries():
+    x = np.arange(200.0)
+    y = 0.3 * np.sin(2 * np.pi * x / 12 + 1) + noise(200, 1, 3)
+    basis = np.column_stack([np.ones(200), np.sin(np.pi * x / 6), np.cos(np.pi * x / 6)])
+    assert 0.002 < sm.OLS(y, basis).fit().f_pvalue < 0.05
+    offset, sine, cosine = np.linalg.lstsq(basis, y)[0]
+    right = [offset, np.hypot(sine, cosine), 12, np.arctan2(cosine, sine)]
+    assert fit(x, y, "sine", "period=12").parameters == pytest.approx(right)
 
 
 def test_a_parameter_that_is_merely_zero_is_determined():

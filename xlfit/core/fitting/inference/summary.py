@@ -106,7 +106,8 @@ class Summary:
     def rounding_length(self) -> float:
         """The most that rounding alone leaves in the residuals, with y typed to 15 digits."""
         size = length(self.weighted(self.fit.data.y))
-        return max(4e-15 * size + 1e-12 * self.total_length, sys.float_info.min)
+        spread = length(formulas.deviations(self.fit.data.y, self.fit.data.weights, True))
+        return max(4e-15 * size + 1e-12 * spread, sys.float_info.min)
 
     @property
     def exact(self) -> bool:

@@ -37,6 +37,7 @@ SAME = 1e-4
 _LAP = 2
 _LAPS_TO_CATCH_UP = 16
 _LONGEST_LEAP = 2.0
+_EPSILON = float(np.finfo(float).eps)
 
 
 class Projection(NamedTuple):
@@ -86,7 +87,11 @@ def project(kernel: Kernel, batch: Batch, nonlinear: Array, careful: bool = True
     if unit is not None:
         linear = linear / unit
         residuals[np.abs(linear).max(axis=-1) > 1e280] = np.nan
-    return Projection(np.fmin(squared(residuals), np.inf), linear, residuals, basis, gram)
+    cost = squared(residuals)
+    if offset is not None:
+        # A huge offset that the basis cancels leaves no trace of y, and so no residual either.
+        cost += squared(_EPSILON * target)
+    return Projection(np.fmin(cost, np.inf), linear, residuals, basis, gram)
 
 
 def descend(

@@ -27,6 +27,7 @@ _NULL = 1e-11
 _AIM, _CONVERGED = 2e-11, 1e-4
 _SHORT = 1e-9
 _ROUNDS, _STEPS = 4, 10
+_LONG_ROWS, _LEAST_EIGENVALUE = 20_000, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +156,8 @@ def _refine(kernel: Kernel, batch: Batch, start: Minima) -> Array:
         arrived, last = left * np.fmin(100 * left / last, 1.0) <= aim, left
         if np.count_nonzero(arrived | (length < 1e-3)) == len(point):
             return np.where(arrived[:, None], trial, point)
-        new_cost, gradient = _gradient(kernel, batch, trial)
-        new_projected = (gradient[:, None] @ factor)[:, 0]
+        products = _gram(kernel, batch, trial, -1)
+        new_cost, new_projected = products[:, 0, -1], (products[..., :-1] @ factor)[:, 0]
         better = new_cost <= cost + slack
         inverse = _learn(inverse, step * share, projected - new_projected, better & ~arrived)
         if np.count_nonzero(better) == len(better):
@@ -194,10 +195,25 @@ def _first_bound(kernel: Kernel, point: Array, change: Array) -> tuple[Array, Ar
 def _triangle(kernel: Kernel, batch: Batch, parameters: Array) -> Array:
     """R of [J r], square even where there are fewer rows than parameters."""
     count, size = parameters.shape
+    if (
+        batch.rows > _LONG_ROWS
+        and (quick := _cholesky(_gram(kernel, batch, parameters))) is not None
+    ):
+        return quick
     parts = [_qr(kernel.system(block, parameters).mT) for block in batch.blocks()]
     triangle = parts[0] if len(parts) == 1 else _qr(np.hstack(parts))
     missing = size + 1 - triangle.shape[1]
     return np.hstack([triangle, np.zeros((count, missing, size + 1))]) if missing else triangle
+
+
+def _cholesky(gram: Array) -> Array | None:
+    """R in a fraction of the time, where the squared condition number leaves digits enough."""
+    lengths = np.sqrt(gram.diagonal(0, 1, 2))[:, None]
+    unit = gram / lengths / lengths.mT
+    in_range = (np.abs(np.log10(lengths)) < 130).all()
+    if not in_range or np.linalg.eigvalsh(unit).min() < _LEAST_EIGENVALUE:
+        return None
+    return np.asarray(np.linalg.cholesky(unit).mT * lengths, float)
 
 
 def _qr(matrix: Array) -> Array:
@@ -210,10 +226,10 @@ def _upper(rows: int, columns: int) -> Mask:
     return ~np.tri(rows, columns, -1, bool)
 
 
-def _gradient(kernel: Kernel, batch: Batch, parameters: Array) -> tuple[Array, Array]:
-    """The RSS, and J'r."""
+def _gram(kernel: Kernel, batch: Batch, parameters: Array, first: int = 0) -> Array:
+    """The rows of [J r]'[J r] from the `first` on. The last holds J'r and the RSS."""
     total: Array = np.zeros(())
     for block in batch.blocks():
         system = kernel.system(block, parameters)
-        total = total + times(system, system[:, -1])
-    return total[:, -1], total[:, :-1]
+        total = total + np.vecdot(system[:, first:, None], system[:, None])
+    return total

@@ -98,13 +98,14 @@ def tidy(problem: Problem, batch: Batch, parameters: Array) -> Array:
 
 
 def _solve_from(problem: Problem, batch: Batch, loss: Loss, starts: dict[str, float]) -> Solution:
-    kernel = problem.kernel
-    seek: Search = partial(search, familiar=problem.model.name in NAMED_MODELS)
+    kernel, familiar = problem.kernel, problem.model.name in NAMED_MODELS
+    one_feature = familiar and not kernel.structure.families
+    seek: Search = partial(search, familiar=familiar)
     if starts:
         seek = partial(search_near, starts=starts)
 
     def locate(curves: Batch) -> Array:
-        return tidy(problem, curves, search_thinned(kernel, curves, seek).parameters)
+        return tidy(problem, curves, search_thinned(kernel, curves, seek, one_feature).parameters)
 
     if loss == "squares":
         means, scatter = batch.pooled() if len(batch) > MANY else (batch, 0.0)

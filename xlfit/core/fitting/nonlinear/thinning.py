@@ -25,7 +25,8 @@ Search = Callable[[Kernel, Batch, float], Leaders]
 _Digest = Callable[[Batch, int], Batch]
 
 
-def search_thinned(kernel: Kernel, batch: Batch, search: Search) -> Leaders:
+def search_thinned(kernel: Kernel, batch: Batch, search: Search, one_feature: bool) -> Leaders:
+    """A model with `one_feature` on a constant can have missed none if it explains most of y."""
     waves = bool(kernel.structure.waves)
     cycles = most_cycles(batch) if waves else 1.0
     rows = max(400, 40 * len(kernel.names))
@@ -37,9 +38,11 @@ def search_thinned(kernel: Kernel, batch: Batch, search: Search) -> Leaders:
         leaders = follow(kernel, digest(batch, _MIDDLE_ROWS), found, steps=40)
         residuals = np.hstack([kernel.residuals(b, leaders.parameters) for b in batch.blocks()])
         leaders.cost[:] = np.fmin(squared(residuals), np.inf)
+        if one_feature and (leaders.cost < 0.5 * batch.variation).all():
+            return leaders, None
         return leaders, _pattern(kernel, batch, leaders.parameters, residuals)
 
-    leaders, interest = attempt(sample, rows, cycles)
+    leaders, interest = attempt(sample, rows, min(cycles, 16 * rows))
     rows = max(3 * rows, _WAVE_ROWS * waves)
     curves = np.arange(len(batch))
     if interest is not None:

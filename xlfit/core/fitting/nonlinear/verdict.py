@@ -90,13 +90,14 @@ class _Case:
         self.unsquarable = ~(np.abs(np.log10(batch.energy)) < 270) & batch.y.any(axis=1)
         self.sizes = np.abs(minima.parameters)
         self.vague = self.errors > VAGUE * self.sizes
+        self.cancelling = np.zeros(self.vague.shape, bool)
         if self.vague.any() or not minima.converged.all():
             self._weigh_against_natural_sizes()
 
     def _weigh_against_natural_sizes(self) -> None:
         minima, first = self.minima, self.kernel.linear_count
         natural = np.sqrt(self.batch.energy)[:, None] / minima.norms
-        cancelling = self.sizes > 30 * natural
+        self.cancelling = self.sizes > 30 * natural
         natural[:, first:] = 0
         curves = np.flatnonzero(self.vague[:, first:].any(axis=1) | ~minima.converged)
         if len(curves):
@@ -108,14 +109,17 @@ class _Case:
         # the data by turns only because the frequency is. All of these are determined.
         structure = self.kernel.structure
         phases = np.isin(structure.names, [wave.phase or "" for wave in waves_of(structure)])
-        following = phases | (np.isin(structure.names, structure.linear) & ~cancelling)
+        following = phases | (np.isin(structure.names, structure.linear) & ~self.cancelling)
         lost = (self.vague & ~following) | self.inseparable
         self.vague &= ~following | lost.any(axis=1, keepdims=True) | ~minima.converged[:, None]
-        # Amplitudes cancel without end only as the shapes run to a limit, as k does to 0 on a line.
-        for term in _shaped_terms(structure):
-            own = np.array([name in structure.held[term] for name in structure.names])
-            endless = (self.vague & cancelling & own)[:, :first].any(axis=1, keepdims=True)
-            self.vague[:, first:] |= endless & own[first:]
+
+    def _with_shapes(self, curve: int, vague: Mask) -> Mask:
+        """Amplitudes cancel without end only as shapes run to a limit, as k does to 0 on a line."""
+        structure = self.kernel.structure
+        endless = set(compress(structure.linear, vague & self.cancelling[curve]))
+        held = (structure.held[term] for term in _shaped_terms(structure))
+        shapes = {name for each in held if each & endless for name in each} - {*structure.linear}
+        return vague | np.array([name in shapes for name in structure.names])
 
     def flat(self, level: float, share: float) -> Mask:
         rss, structure = self.minima.rss, self.kernel.structure
@@ -176,6 +180,7 @@ class _Case:
             shaped = {name for term in _shaped_terms(structure) for name in structure.held[term]}
             reasons = self._because(shaped, _FLAT)
         elif vague.any() or not settled:
+            vague = self._with_shapes(curve, vague)
             reasons = self._because(compress(fitted, vague | inseparable), _RUNS_OFF)
         else:
             why = _INSEPARABLE if inseparable.sum() > 1 else _IDLE
