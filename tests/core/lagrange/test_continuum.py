@@ -58,6 +58,7 @@ def test_separate_lines_at_one_level_each_get_a_row():
     [
         ("x+y", "x^2+y^2=2; 2x^2+2y^2=4"),
         ("x+y", "(x^2+y^2-2)^2=0"),
+        ("x+y", "x^2+y^2<=2; x^2+y^2>=2"),
         ("x+y+z", "x^2+y^2=2; z=0; x^2+y^2+z^2=2"),
         ("exp(x+y)", "x^2+y^2=2; 3x^2+3y^2=6"),
     ],

@@ -20,6 +20,8 @@ DEGENERATE = [
     ("(y-x^2)*(y-2*x^2)", "", [(0, 0, "saddle")]),
     ("(y-x^2)^2-x^10", "", [(0, 0, "saddle")]),
     ("(y-x^2)^2+x^8", "", [(0, 0, "min")]),
+    ("(y-x^2)^2+x^20", "", [(0, 0, "min")]),
+    ("(y-x^2)^2+(z-x^3)^2+x^21", "", [(0, 0, 0, "saddle")]),
     ("-(x-y)^2-x^8", "", [(0, 0, "max")]),
     ("(x^2+y^2)^2", "", [(0, 0, "min")]),
     ("((x-1e6)/1e3)^4+((y-1e-4)*1e5)^6", "", [(1e6, 1e-4, "min")]),
@@ -38,6 +40,9 @@ SINGULAR = [
     ("x", "y^2=x^7", [(0, 0, "min singular")]),
     ("y", "x^2=y^11", [(0, 0, "min singular")]),
     ("y", "(x-y^2)^2=y^7", [(0, 0, "min singular")]),
+    ("y", "(x-y^2)^2=y^15", [(0, 0, "min singular")]),
+    ("x-y^2", "(x-y^2)^2=y^15", [(0, 0, "saddle singular")]),
+    ("y", "y^2<=x<=y^2+y^15", [(0, 0, "min singular")]),
     ("y", "y^2=x^4", [(0, 0, "saddle singular")]),
     ("x", "y^2=x^3-x^2", [(0, 0, "isolated singular"), (1, 0, "min")]),
     ("z", "x^2+y^2=z^2", [(0, 0, 0, "saddle singular")]),
@@ -67,6 +72,8 @@ INEQUALITIES = [
         [(0, 0, "min"), (0, 1, "saddle"), (1, 0, "saddle"), (1, 1, "max singular")],
     ),
     ("x", "y<=(1-x)^3; y>=0", [(1, 0, "max singular")]),
+    ("3q-2q^1.5", "q>=0", [(0, "min"), (1, "max")]),
+    ("x^1.5+10x+y^2", "x+y=1; x>=0; y>=0", [(0, 1, "min"), (1, 0, "max")]),
     ("x^3", "x>=0", [(0, "min")]),
     ("x^2-y^2", "x>=0; y>=0", [(0, 0, "saddle")]),
     ("ln(x)+ln(y)", "x+2y<=10; x>=1; y>=3", [(1, 3, "min"), (1, 4.5, "saddle"), (4, 3, "max")]),
@@ -95,6 +102,13 @@ TRANSCENDENTAL = [
     ("x^1000+y^1000", "x+y=2", [(1, 1, "min")]),
     ("x+y", "abs(x)^3+abs(y)^3=2", [(-1, -1, "min"), (1, 1, "max")]),
 ]
+SHARP_PEAKS = [
+    ("1/sqrt((1-w^2)^2+(0.002w)^2)", "w>0", [(sqrt(1 - 2e-6), "max")]),
+    ("1/sqrt(w^4-1.9999w^2+1)", "w>0", [(sqrt(0.99995), "max")]),
+    ("1/sqrt(0.01+(0.01w-1/(1e-9*w))^2)", "w>0", [(sqrt(1e11), "max")]),
+    ("1+exp(-(x+y-300)^2-(x-2y-60)^2)", "", [(220, 80, "max")]),
+    ("1+exp(-(x*y-5000)^2)", "x=2y; x>0", [(100, 50, "max")]),
+]
 MIRAGES = [
     ("exp(y)", "y=(x-1)^3+3e-10*(x-1)", []),
     ("tanh(x)", "", []),
@@ -108,7 +122,7 @@ MIRAGES = [
 
 @pytest.mark.parametrize(
     ("objective", "constraints", "expected"),
-    DEGENERATE + SINGULAR + INEQUALITIES + RATIONAL + TRANSCENDENTAL + MIRAGES,
+    DEGENERATE + SINGULAR + INEQUALITIES + RATIONAL + TRANSCENDENTAL + SHARP_PEAKS + MIRAGES,
 )
 def test_every_point_and_no_other(objective, constraints, expected):
     if not expected:
@@ -123,6 +137,15 @@ def test_every_point_and_no_other(objective, constraints, expected):
 
 def test_point_with_no_hessian_is_listed_but_not_guessed_at():
     assert [(p.x, p.kind) for p in critical_points("(x^2+y^2)^1.5")] == [((0, 0), "undecided")]
+
+
+@pytest.mark.parametrize(
+    "constraints", ["(x-y^2)^2=y^31", "x^2=y^241", "x^2=sin(y)^21; -1<y<1", "(x+x^2-y^2)^2=y^25"]
+)
+def test_branch_that_only_rounding_makes_feasible_is_not_believed(constraints):
+    # An odd power of y equals a square, so y is never negative.
+    (origin,) = (p for p in critical_points("y", constraints) if p.x == (0, 0))
+    assert origin.kind in ("min", "undecided")
 
 
 def test_change_too_small_for_a_double_is_not_taken_for_none():

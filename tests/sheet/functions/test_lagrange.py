@@ -103,6 +103,11 @@ def test_multiplier_has_the_sign_of_lhs_less_rhs_and_is_zero_where_slack():
     assert list(lowest.values()) == [1, 2, 5, -2, 4, 0, "min", "lowest", "exhaustive"]
 
 
+def test_corner_that_is_not_listed_rules_out_exhaustive():
+    (row,) = table("sqrt((x-1)^2+y^2)", "x^2+y^2=1")
+    assert (row["x"], row["kind"], row["search"]) == (-1, "max", "sampled")
+
+
 def test_no_constraints():
     assert xlfit.call("LAGRANGE_CRIT", "x^3-3x") == [
         ["x", "f", "kind", "note", "search"],
@@ -142,6 +147,10 @@ def test_decimal_comma_from_a_joined_cell():
         (("x", "x*y=1"), "never levels off within"),
         (("x+y",), "never levels off"),
         (("x^2", "x>0"), "never levels off within"),
+        (("x", "x>1; x<0"), "either the constraints cannot all hold"),
+        (("sqrt(x^2+y^2)",), "where there is no gradient"),
+        (("x+2y", "abs(x)+abs(y)=1"), "where there is no gradient"),
+        (("sqrt(2)*x",), "never levels off"),
         (("exp(x)",), "The search found no"),
         (("x", "exp(x)+y^2=-1"), "either the constraints cannot all hold"),
     ],
@@ -172,6 +181,7 @@ def test_no_points_is_na_with_the_reason_below(arguments, reason):
         ((["x", "y"],), "must be one text"),
         (("a+b+c+d+f+g+h+i+j",), "The limit is 8"),
         (("x", [f"x<={k}" for k in range(25)]), "The limit is 24"),
+        (("x", [f"x+{k}" + "*x+1" * 900 for k in range(2, 9)]), "distinct operations"),
     ],
 )
 def test_bad_input(arguments, reason):

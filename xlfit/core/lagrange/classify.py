@@ -6,7 +6,7 @@ Hessian is positive definite along the constraints that push. A maximum is a min
 these tests leave open goes to a probe of the feasible set nearby.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -82,14 +82,15 @@ class Site:
     def is_level_with(self, other: "Site") -> bool:
         return not total(self.f, -other.f, min(self.digits, other.digits))
 
-    def kind(self, continuum: bool, budget: Budget) -> Kind:
+    def kind(self, continuum: bool, crowded: bool, budget: Budget) -> Kind:
         problem = self.problem
         if len(problem.equalities) >= problem.size and not self._tangents(problem.equalities):
             return "isolated"
         if self.multipliers is not None and (kind := self._kind_by_hessian(continuum)):
             return kind
         try:
-            return probe(problem, Candidate(self.x, self.binding, self.digits), continuum, budget)
+            point = Candidate(self.x, self.binding, self.digits)
+            return probe(problem, point, continuum, crowded, budget)
         except ExhaustedError:
             return "undecided"
 
@@ -105,7 +106,8 @@ class Site:
             return "saddle"
         pushing = tuple(n for n in self.binding if pushes[n] or not sides[n])
         wider = along if pushing == self.binding else self._curvature_signs(pushing)
-        assert wider is not None
+        if wider is None:
+            return None
         ways |= set(wider)
         # Where the only flat direction runs along a continuum, f is constant in it.
         if wider.count(0) == 1 and continuum and 0 in along:
@@ -129,13 +131,12 @@ class Site:
         entries = self.table[len(problem.functions) * (problem.size + 1) :]
         for (row, column, number), entry in zip(problem.curvatures, entries, strict=True):
             if number in weights:
-                if not entry.is_finite():
-                    return None
                 value = total(hessian[row][column], weights[number] * entry, digits)
                 hessian[row][column] = hessian[column][row] = value
         tangents = self._tangents(held)
         images = [[dot(row, tangent, digits) for row in hessian] for tangent in tangents]
-        return _inertia([[dot(a, b, digits) for a in tangents] for b in images], digits)
+        reduced = [[dot(a, b, digits) for a in tangents] for b in images]
+        return _inertia(reduced, digits) if all(map(_are_finite, reduced)) else None
 
 
 def _inertia(matrix: list[Vector], digits: int) -> list[int]:
@@ -161,7 +162,7 @@ def examine(problem: Problem, candidate: Candidate) -> Site | None:
     """The site of a candidate, unless it is infeasible or outside the functions' domain."""
     x, face, digits = candidate
     values = problem.precise_values(x, digits)
-    if not all(value.is_finite() for value in values):
+    if not _are_finite(values):
         return None
     if any(problem.sides[n] * values[n] >= 0 for n in problem.restrictions):
         return None
@@ -169,19 +170,25 @@ def examine(problem: Problem, candidate: Candidate) -> Site | None:
         return None
     binding = tuple(n for n in problem.multiplied if n in face or not values[n])
     site = Site(problem, x, digits, binding, problem.precise_table(x, digits))
-    if not all(slope.is_finite() for number in (0, *binding) for slope in site.gradient(number)):
+    if not all(_are_finite(site.gradient(number)) for number in (0, *binding)):
         return None
     return None if _is_at_edge(site) else site
 
 
 def _is_at_edge(site: Site) -> bool:
-    """Whether the domain ends here, as that of x^1.5 does at 0."""
-    if all(entry.is_finite() for entry in site.table):
+    """Whether the domain ends here, as that of x^1.5 does at 0, with no bound to say so."""
+    if _are_finite(site.table):
         return False
+    sides = site.problem.sides
     for slot, value in enumerate(site.x):
         for direction in (-UNIT, UNIT):
             moved = value + direction * (abs(value) or UNIT).scaleb(-site.digits // 2)
             nearby = site.problem.precise_values([*site.x[:slot], moved, *site.x[slot + 1 :]])
-            if not all(nearby[number].is_finite() for number in (0, *site.binding)):
+            barred = any(sides[number] * nearby[number] > 0 for number in site.binding)
+            if not (barred or _are_finite(nearby[number] for number in (0, *site.binding))):
                 return True
     return False
+
+
+def _are_finite(values: Iterable[Decimal]) -> bool:
+    return all(value.is_finite() for value in values)

@@ -17,6 +17,8 @@ class Finding:
     continuum: bool = False
     stands_for_piece: bool = False
     """It was picked to represent its continuum, and is not a special point of it."""
+    crowded: bool = False
+    """It lies on a curve or surface of singular points."""
     kind: Kind | None = None
     """None until it is needed."""
 
@@ -31,6 +33,7 @@ class Findings:
         for other in self.at_level(finding.site):
             if finding.site.is_at(other.site):
                 other.continuum |= finding.continuum
+                other.crowded |= finding.crowded
                 return
         self._all.insert(bisect_left(self._all, finding.site.f, key=_level), finding)
 
@@ -48,7 +51,7 @@ class Findings:
 
     def kind(self, finding: Finding) -> Kind:
         if finding.kind is None:
-            finding.kind = finding.site.kind(finding.continuum, self._budget)
+            finding.kind = finding.site.kind(finding.continuum, finding.crowded, self._budget)
         return finding.kind
 
     def points(self) -> tuple[CriticalPoint, ...]:

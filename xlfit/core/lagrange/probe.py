@@ -7,7 +7,7 @@ just past zero: that finds one even where it fills only a thin sliver, as in (y 
 A change counts only when it is larger than its rounding error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import product
 
@@ -26,15 +26,22 @@ from xlfit.core.lagrange.series import Expansion, Series, affordable_order
 _RADII = (3e-2, 3e-3)
 _STARTS = 40
 _MOST_INEQUALITIES = 10
+_MOST_BENDS = 3
 _ROUNDING = 2e-14
 _UNDERFLOW = 1e-280
 _TARGET = 1e-11
 _FLAT = 1e-9
 _NEARLY_FEASIBLE = 1e-7
+_GRAZING = 1e-5
 
 
-def probe(problem: Problem, point: Candidate, continuum: bool, budget: Budget) -> Kind:
-    """Raises ExhaustedError where the functions have no series, or the budget runs out."""
+def probe(
+    problem: Problem, point: Candidate, continuum: bool, crowded: bool, budget: Budget
+) -> Kind:
+    """A `crowded` point has singular points all about it, so there constraints truly graze.
+
+    Raises ExhaustedError where the functions have no series, or the budget runs out.
+    """
     held = [number for number in point.face if not problem.sides[number]]
     bounding = [number for number in point.face if problem.sides[number]]
     if len(bounding) > _MOST_INEQUALITIES:
@@ -42,12 +49,13 @@ def probe(problem: Problem, point: Candidate, continuum: bool, budget: Budget) -
     expansion = Expansion(affordable_order(problem.size), point.digits, budget)
     functions = [problem.functions[number] for number in (0, *bounding)]
     functions += [_without_power(problem.functions[number]) for number in held]
-    changes = _aligned(functions, 1 + len(bounding), problem.variables, point, expansion)
     sides = [problem.sides[number] for number in bounding]
-    order = expansion.order if expansion.cut else None
-    return _Spheres(_in_local_units(changes, problem.size), problem.size, sides, order).kind(
-        continuum, budget
-    )
+    for changes in _aligned(functions, 1 + len(bounding), problem.variables, point, expansion):
+        order = expansion.order if expansion.cut else None
+        spheres = _Spheres(_in_local_units(changes, problem.size), problem.size, sides, order)
+        if (kind := spheres.kind(continuum, continuum or crowded, budget)) != "undecided":
+            break
+    return kind
 
 
 def _without_power(function: Expression) -> Expression:
@@ -65,10 +73,11 @@ def _aligned(
     names: Sequence[str],
     point: Candidate,
     expansion: Expansion,
-) -> list[Series]:
+) -> Iterator[list[Series]]:
     """The functions' changes, in coordinates along which their lowest terms lie.
 
     In (x − y)² + x⁸, rounding in the square would hide the rest, and in u² + x⁸ it cannot.
+    The first coordinates are straight, and each later set follows a curved valley further.
     The equalities start at `first`.
     """
     size = len(point.x)
@@ -77,6 +86,9 @@ def _aligned(
     def expand() -> list[Series]:
         whole = expansion.of(functions, dict(zip(names, coordinates, strict=True)))
         return _eliminate([{m: v for m, v in s.items() if m} for s in whole], first, expansion)
+
+    def move(u: int, shift: Series) -> None:
+        coordinates[:] = [expansion.add(each, shift, each.get(u, NOUGHT)) for each in coordinates]
 
     changes = expand()
     settled: set[int] = set()
@@ -90,15 +102,36 @@ def _aligned(
         settled |= pivots.keys()
         skewed = False
         for slot, row in pivots.items():
-            shift = {VARIABLES[s]: value for s, value in enumerate(row) if value and s != slot}
+            shift = {VARIABLES[s]: -value for s, value in enumerate(row) if value and s != slot}
             skewed |= bool(shift)
-            coordinates = [
-                expansion.add(each, shift, -each.get(VARIABLES[slot], NOUGHT))
-                for each in coordinates
-            ]
+            move(VARIABLES[slot], shift)
         if skewed:
             changes = expand()
-    return changes
+    yield changes
+    for _ in range(_MOST_BENDS):
+        bends = (bend for series in (*changes[first:], *changes[:first]) for bend in _bends(series))
+        if not (bend := next(bends, None)):
+            return
+        move(*bend)
+        changes = expand()
+        yield changes
+
+
+def _bends(function: Series) -> Iterator[tuple[int, Series]]:
+    """A variable u, and what to add to it to straighten a valley such as (u − y²)² has.
+
+    Beside a lowest term c·uᵏ, adding −m/(k·c) to u removes the term m·uᵏ⁻¹.
+    """
+    order = degree(min(function, default=0))
+    for slot, u in enumerate(VARIABLES):
+        if order and (lead := function.get(order * u)):
+            shift = {
+                m - (order - 1) * u: -value / (order * lead)
+                for m, value in function.items()
+                if exponents(m)[slot] == order - 1 and degree(m) > order
+            }
+            if shift:
+                yield u, shift
 
 
 def _eliminate(functions: list[Series], first: int, expansion: Expansion) -> list[Series]:
@@ -160,8 +193,9 @@ class _Spheres:
         self._rows = np.ones((len(cases), len(functions) + 1), bool)
         self._rows[:, 1 : 1 + len(sides)] = [case[2] for case in cases]
         self._sides = np.array([*sides, *[0] * (len(functions) - len(sides) - 1)])
-        # What is missing from f's change: a series' tail, or terms too small for a double.
-        terms = (abs(value) * _RADII[-1] ** degree(m) for m, value in functions[0].items())
+        self._curved = np.array([degree(max(each, default=0)) > 1 for each in functions])[1:]
+        # What is missing from the functions: a series' tail, or terms too small for a double.
+        terms = (abs(v) * _RADII[-1] ** degree(m) for each in functions for m, v in each.items())
         self._cut = np.full(len(cases), _UNDERFLOW * (min(terms, default=1) < _UNDERFLOW))
         if order is not None:
             last = [abs(v) for each in functions for m, v in each.items() if degree(m) > order - 2]
@@ -176,21 +210,26 @@ class _Spheres:
         directions *= self._radius[:, None] ** (depths - depths.min(axis=1, keepdims=True))
         self._points = directions * (self._radius / np.linalg.norm(directions, axis=1))[:, None]
 
-    def kind(self, continuum: bool, budget: Budget) -> Kind:
+    def kind(self, continuum: bool, crowded: bool, budget: Budget) -> Kind:
         inner = self._radius == _RADII[-1]
-        reached, rises, falls, flat, near = np.zeros((5, len(inner)), bool)
+        reached, rises, falls, flat, near, may_rise, may_fall = np.zeros((7, len(inner)), bool)
         for hunting_steps in (0, 40):
             self._move(hunting_steps, True, budget)
             self._move(60, False, budget)
             self._snap()
             feasible, almost, change, noise, cancels = self._measure()
+            may_rise |= feasible & (change > noise)
+            may_fall |= feasible & (change < -noise)
+            near |= almost
+            feasible &= crowded or self._is_crossing()
             rises |= feasible & (change > noise)
             falls |= feasible & (change < -noise)
             reached |= feasible
             flat |= feasible & cancels
-            near |= almost
             if all(found[sphere].any() for found in (rises, falls) for sphere in (inner, ~inner)):
                 return "saddle"
+        if may_rise.any() != rises.any() or may_fall.any() != falls.any():
+            return "undecided"
         if not reached[inner].any():
             return "undecided" if (reached | near)[~inner].any() else "isolated"
         if rises.any() and falls.any():
@@ -233,6 +272,20 @@ class _Spheres:
         return np.asarray(
             np.where(held, np.abs(values) - rounding, self._sides * values + rounding)
         )
+
+    def _is_crossing(self) -> Mask:
+        """Where the held constraints do not graze, which rounding cannot tell from a near miss."""
+        gradients, held = self._functions(self._points)[1][:, 1:-1], self._rows[:, 1:-1]
+        magnitudes = self._functions.magnitudes(self._points)[:, 1:-1]
+        shallow = (gradients**2).sum(axis=2) < self._cut[:, None]
+        rounded = held & (magnitudes > 0)
+        rows = np.nan_to_num(gradients * self._points[:, None, :] / magnitudes[:, :, None])
+        whole, straight = (
+            (np.linalg.svd(rows * which[:, :, None], compute_uv=False) > _GRAZING).sum(axis=1)
+            for which in (rounded, rounded & ~self._curved)
+        )
+        independent = whole == straight + (rounded & self._curved).sum(axis=1)
+        return np.asarray(independent & ~(shallow & held & self._curved).any(axis=1))
 
     def _snap(self) -> None:
         """Newton's method only creeps toward x² = 0, so try the small coordinates as 0."""

@@ -120,6 +120,7 @@ def read_problem(
         rewrite(each, lambda node: known.get(node, node))
         for each in (function, *(relation.difference for relation in relations))
     )
+    limits.LAGRANGE_OPERATIONS.check(len(walk(*functions)))
     operators = ["", *(relation.operator for relation in relations)]
 
     def having(*wanted: str) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import reduce
 
-from xlfit.core.formula import Name, Number, add, power, subtract
+from xlfit.core.formula import Binary, Expression, Name, Number, Unary, add, power, subtract, walk
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
 from xlfit.core.lagrange.classify import examine
 from xlfit.core.lagrange.exact.faces import Faces
@@ -11,25 +11,38 @@ from xlfit.core.lagrange.exact.rational import RationalProblem
 from xlfit.core.lagrange.problem import Problem
 
 _WORK = 200_000
+_CORNERED = ("abs", "sqrt", "asin", "acos", "acosh")
 _NEVER_LEVEL = "f never levels off"
 
 
 def why_none(problem: Problem, exhaustive: bool) -> str:
     finding = "There is no critical point" if exhaustive else "The search found no critical point"
+    feasible = len(problem.functions) == 1 or _is_feasible(problem)
+    if feasible is False:
+        return (
+            "There is no critical point, since the constraints are infeasible: no real point "
+            "meets them all; check their signs and constants."
+        )
+    if any(_can_have_corner(node, problem) for node in walk(*problem.functions)):
+        return (
+            f"{finding}, but an optimum may lie where there is no gradient, as for ABS or a root "
+            "at 0; square a distance, or write a corner as constraints."
+        )
     if len(problem.functions) == 1:
         return f"{finding}: {_NEVER_LEVEL} where it has a gradient; check the objective."
-    match _is_feasible(problem) if problem.multiplied else True:
-        case True:
-            return f"{finding}: {_NEVER_LEVEL} within the constraints; add a bound with <= or >=."
-        case False:
-            return (
-                "There is no critical point, since the constraints are infeasible: no real point "
-                "meets them all; check their signs and constants."
-            )
+    if feasible:
+        return f"{finding}: {_NEVER_LEVEL} within the constraints; add a bound with <= or >=."
     return (
         f"{finding}: either the constraints cannot all hold, or {_NEVER_LEVEL} within them; "
         "check their signs and constants."
     )
+
+
+def _can_have_corner(node: Expression, problem: Problem) -> bool:
+    constants = problem.precise_values.constants
+    if isinstance(node, Binary) and node.operator == "^":
+        return node not in constants and 0 < constants.get(node.right, 0) < 1
+    return isinstance(node, Unary) and node not in constants and node.function in _CORNERED
 
 
 def _is_feasible(problem: Problem) -> bool | None:

@@ -107,9 +107,10 @@ class Solver:
                     Finding(self._unrounded(site, candidate) if rational.rounded else site)
                 )
         for candidate in survey.turning:
-            site = examine(problem, candidate)
-            if site and (site.is_stationary or findings.kind(Finding(site)) != "saddle"):
-                findings.add(Finding(site))
+            if site := examine(problem, candidate):
+                finding = Finding(site, crowded=True)
+                if site.is_stationary or findings.kind(finding) != "saddle":
+                    findings.add(finding)
         large = survey.large.items()
         left = [f for f, count in large if not (objective and self._track(rational, f, count))]
         return survey.endless + left if survey.visited_all else self._all_faces()

@@ -109,7 +109,9 @@ class Conditions:
         jacobian = np.zeros((count, size + width + singular, size + width), table.dtype)
         if len(self._owners):
             factors = weights[:, self._owners]
-            entries = np.where(factors != 0, factors * table[:, -len(self._owners) :], 0)
+            entries = factors * table[:, -len(self._owners) :]
+            # A solution needs only a gradient: x^1.5 has one at the bound x = 0, but no Hessian.
+            entries = np.where(entries * 0 == 0, entries, 0)
             rows, columns = self._cells.T
             hessian = np.add.reduceat(entries, self._firsts, axis=1)
             jacobian[:, rows, columns] = jacobian[:, columns, rows] = hessian

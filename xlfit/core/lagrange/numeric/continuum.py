@@ -93,12 +93,15 @@ class Continua:
             site = known.site
             if known.continuum or not face <= set(site.binding):
                 continue
-            if newton.singular and (site.is_stationary or findings.kind(known) != "saddle"):
+            if not (site.is_degenerate or face < set(site.binding)):
                 continue
-            if site.is_degenerate or face < set(site.binding):
-                point = newton.with_multipliers(piece.take(slice(1)), np.array([site.x], float))
-                if touches(newton, point, piece):
-                    known.continuum, known.kind = True, None
+            if newton.singular and (site.is_stationary or findings.kind(known) in ("min", "max")):
+                continue
+            point = newton.with_multipliers(piece.take(slice(1)), np.array([site.x], float))
+            if touches(newton, point, piece):
+                known.crowded, known.kind = True, None
+                if not newton.singular or findings.kind(known) == "saddle":
+                    known.continuum = True
                     if any(self._are_alike(known, row) for row in rows):
                         findings.remove(known)
 

@@ -3,6 +3,9 @@
 A part of the form a·x + b, such as the (x − 1000)/5 in a bell curve, puts a feature at x = −b/a
 with a width near 1/|a|. Under LN, SQRT or a fractional power, or as an inequality, it also bounds
 x. Starts are drawn about these landmarks, and over many scales in case they mislead.
+
+Any other sum inside a function is a ridge: a sharp peak lies where it is nearly 0, as with the
+1 − w² of a resonance.
 """
 
 from typing import NamedTuple
@@ -21,6 +24,17 @@ class _Line(NamedTuple):
     slot: int
     slope: float
     offset: float
+
+
+def _is_sum(node: Expression) -> bool:
+    return isinstance(node, Binary) and node.operator in ("+", "-")
+
+
+def _bent(node: Unary | Binary) -> tuple[Expression, ...]:
+    """The operands in which a node is not linear."""
+    if isinstance(node, Unary):
+        return () if node.function == "neg" else (node.operand,)
+    return {"/": (node.right,), "^": (node.left, node.right)}.get(node.operator, ())
 
 
 class Landmarks:
@@ -48,6 +62,8 @@ class Landmarks:
         self.finest = np.minimum(narrowest, 10 ** self._sizes[0])
         """The smallest scale that the formulas suggest for each variable."""
         calls = [n for n in nodes if isinstance(n, Unary | Binary) and n not in self._constants]
+        inner = (part for n in calls for part in _bent(n) if part not in self._constants)
+        self.ridges = [p for p in dict.fromkeys(inner) if _is_sum(p) and p not in self._lines]
         self._angles, self._rates = (
             compile_expressions(
                 [n.operand for n in calls if isinstance(n, Unary) and n.function in functions],

@@ -118,8 +118,7 @@ class Polisher:
         for count in range(_STEPS):
             jacobian, residual = self._linearise(unknowns, face)
             if (solved := _damped_step(jacobian * units, residual, power)) is None:
-                # The Hessian may not exist at the solution itself, as for (x² + y²)^1.5 at 0.
-                return unknowns, 0 if residual.any() else _SLOW_DIGITS
+                break
             step, distance = solved
             errors.append(max(np.abs(step).max(), distance))
             steps.append(step)

@@ -50,7 +50,10 @@ class Sampler:
     def _search(self, starts: Starts) -> None:
         singular = self._newton.singular
         count = (100 if singular else 300) + 100 * min(self._conditions.problem.size, 5)
-        self._descend(starts, starts.fresh(count), nearest=singular)
+        first = [starts.fresh(count)]
+        if self._conditions.landmarks.ridges and not singular:
+            first.append(starts.on_ridges(count // 4))
+        self._descend(starts, join(first), nearest=singular)
         # Full Newton steps slide along a continuum, to its most degenerate point or off its end.
         degenerate = any(site.is_degenerate for site, _ in self._found)
         if not singular and (degenerate or len(self._continua) or not self._found):
@@ -114,7 +117,7 @@ class Sampler:
             blur = _SAME * scales(point) + 2 * np.abs(point.x - suspect.x)
             pending &= ~_is_beside(suspects, point, blur)
             saturated = self._conditions.landmarks.is_saturated(point.x)[0]
-            doubtful = saturated or flat[place] or site.is_degenerate
+            doubtful = saturated or flat[place] or site.is_degenerate or not solution.is_generic
             if not (doubtful and self._polisher.is_on_continuum(solution)):
                 self._keep(site, point)
             elif saturated or len(self._continua) >= _MOST_LEVELS:

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from xlfit.core.arrays import Array, Indices
+from xlfit.core.formula import compile_expressions, gradient
+from xlfit.core.lagrange.batch import shortest_step, unit_rows
 from xlfit.core.lagrange.numeric.conditions import Batch, Conditions
 from xlfit.core.lagrange.problem import Face
 
 _OVERSAMPLING = 4
+_MOST_RIDGES = 24
+_RIDGE_STEPS = 25
 
 
 class Starts:
@@ -39,6 +43,26 @@ class Starts:
             table = np.array([conditions.padded(face) for face in self._faces], np.intp)
             faces = table[random.integers(len(table), size=count)]
         return Batch(x[kept], np.zeros(faces.shape), faces, widths[kept])
+
+    def on_ridges(self, each: int) -> Batch:
+        """Newton's method runs away from a sharp peak, so first lead it to a zero of a ridge.
+
+        Where the ridge only comes near 0, the steps bounce about within the width of the peak.
+        """
+        conditions, names = self._conditions, self._conditions.problem.variables
+        ridges = conditions.landmarks.ridges[:_MOST_RIDGES]
+        program = compile_expressions([e for r in ridges for e in (r, *gradient(r, names))], names)
+        batch = self.fresh(each)
+        x, places = batch.x, np.arange(batch.size)
+        for _ in range(_RIDGE_STEPS):
+            table = program.stacked(*x.T).T.reshape(batch.size, len(ridges), -1)
+            ridge = table[places, places % len(ridges)]
+            values, slopes = conditions.constraints(conditions.table(x), batch.faces)
+            units = np.abs(x) + batch.widths
+            jacobian = np.hstack([slopes, ridge[:, None, 1:]]) * units[:, None, :]
+            rows = unit_rows(jacobian, np.hstack([values, ridge[:, :1]]))
+            x += units * np.clip(shortest_step(*map(np.nan_to_num, rows)), -1, 1)
+        return batch
 
     def about(self, known: Batch, most: int) -> Batch:
         """At many distances from the known points, where their neighbours would be."""
