@@ -41,7 +41,7 @@ def minimise(
         return _huber(kernel, batch, point)
     if batch.rows <= _ROUGH_ROWS:
         # Ever sharper corners approach Σ|r|, and variable projection follows a curved valley.
-        point = _settle(kernel, batch, point, np.geomspace(0.5, 0.005, 20))[0]
+        point = _settle(kernel, batch, point, np.geomspace(0.5, 1e-4, 32))[0]
     else:
         point = polish(kernel, _reweighted(batch, kernel.misfit(batch, point)), point).parameters
     point, proven = _nearest_corner(kernel, batch, point)

@@ -119,7 +119,7 @@ class _Case:
         endless = set(compress(structure.linear, vague & self.cancelling[curve]))
         held = (structure.held[term] for term in _shaped_terms(structure))
         shapes = {name for each in held if each & endless for name in each} - {*structure.linear}
-        return vague | np.array([name in shapes for name in structure.names])
+        return vague | np.isin(structure.names, list(shapes))
 
     def flat(self, level: float, share: float) -> Mask:
         rss, structure = self.minima.rss, self.kernel.structure
