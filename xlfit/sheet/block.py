@@ -144,6 +144,8 @@ class Block:
 
     def texts(self) -> list[str]:
         """Every filled cell as text, in reading order."""
+        if self.shape == (1, 1) and isinstance(only := self.others.get((0, 0)), str):
+            return [only.strip()] if only.strip() else []
         return [as_text(cell) for row in self.filled_rows() for cell in row if cell is not None]
 
     def text(self) -> str:

@@ -46,6 +46,8 @@ def read_number(text: str, among_commas: bool = False) -> float | None:
 
     `1,234` is always ambiguous. `1.234` is so only `among_commas`: beside decimal commas.
     """
+    if text[:1].isalpha():
+        return None
     with_point, with_comma = read_with_mark(text, "."), read_with_mark(text, ",")
     if with_point is None or with_comma is None:
         return with_comma if with_point is None else with_point

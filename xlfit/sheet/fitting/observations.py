@@ -88,7 +88,7 @@ def read_curves(
     curves: list[tuple[str, Observations | XlfitError]] = []
     for key, columns in groups.items():
         label = key if isinstance(key, str) else f"y{key + 1}"
-        filled = [c for c in columns if len(columns) > 1 and ranges.has_data(c)] or columns[:1]
+        filled = [c for c in columns if plain[c] or ranges.has_data(c)] or columns[:1]
         try:
             parts = [plain[c] or ranges.sample(c, x_columns(c)).data for c in filled]
             curves.append((label, _pool(parts)))
@@ -146,8 +146,10 @@ class _Ranges:
         usable, faults = ~(np.isnan(ys) | np.isnan(x).any(axis=1)), self.ys.faults(self.start)
         for column, count in enumerate(usable.sum(axis=1).tolist()):
             if count and column not in faults:
-                rows = slice(None) if count == len(x) else usable[column]
-                columns[column] = Observations(x[rows], ys[column][rows])
+                own_x, y = x, ys[column]
+                if count < len(x):
+                    own_x, y = x[usable[column]], y[usable[column]]
+                columns[column] = Observations(own_x, y)
         return columns
 
     def sample(self, column: int, x_columns: range) -> Sample:
