@@ -168,7 +168,7 @@ def _rules(structure: Structure) -> _Rules:
     wishes: dict[Expression, float] = {
         Name(name): _WIDTH if name in firm else _OTHER
         for name in structure.nonlinear
-        if name not in phases
+        if name not in phases and (name in firm or name not in structure.locations)
     }
     wishes |= dict.fromkeys(_amplitudes(structure), _AMPLITUDE)
     low, high = ([n for n in structure.linear if word.fullmatch(n)] for word in (_LOW, _HIGH))

@@ -34,6 +34,7 @@ _DAMPING = 1e-4
 _RATIOS, _DAMPING_FACTORS = np.array([0, 0.25, 0.7]), np.array([25, 2.5, 0.5, 0.1])
 # Two values of the RSS this close belong to one minimum.
 SAME = 1e-4
+_JOIN = 0.02
 _LAP = 2
 _LAPS_TO_CATCH_UP = 16
 _LONGEST_LEAP = 2.0
@@ -153,6 +154,8 @@ class _Race:
             promise = np.vecdot(self._step(self.matrix), self.gradient)
             self.rested[self.lanes] = resting = promise <= 2 * enough
             going = ~resting & lively & (self.gain > 1e-8 * enough)
+            if self.shape[1] > 2:
+                going &= ~self._join(table.argmin(axis=1), cost - promise, going)
             agreed = table <= (1 + SAME) * least
             won = np.add.reduce(agreed, axis=1) >= max(self.shape[1] / 2, 2)
             if np.count_nonzero(won):
@@ -189,6 +192,17 @@ class _Race:
         points = self.points.reshape(*self.shape, -1)
         costs = np.maximum(self.costs.reshape(self.shape), self.exact)
         return Lanes(points, costs, self.rested.reshape(self.shape))
+
+    def _join(self, leaders: Indices, foreseen: Array, going: Mask) -> Mask:
+        """Count the lanes whose next step would end at a resting leader as having arrived."""
+        leader = leaders[self.owners] + self.owners * self.shape[1]
+        least = self.costs[leader]
+        joining: Mask = going & self.rested[leader] & (np.abs(foreseen / least - 1) < _JOIN)
+        if np.count_nonzero(joining):
+            # With other signs, it may be the more conventional twin of that minimum.
+            joining &= (self.point * self.points[leader] > 0).all(axis=1)
+            self.costs[self.lanes[joining]] = self.cost[joining] = (1 + SAME / 2) * least[joining]
+        return joining
 
     def _step(self, matrix: Array) -> Array:
         if self.kernel.nonlinear_bounds is None:

@@ -350,4 +350,4 @@ class Sampler:
 
     def _size(self, decade: float, spread: Array | float) -> Array:
         """Log-normal, about 10^decade."""
-        return np.exp(self._random.normal(_LN10 * decade, _LN10 * spread, (1, self._count)))
+        return np.exp(_LN10 * (decade + spread * self._random.standard_normal((1, self._count))))
