@@ -1,6 +1,6 @@
 """Problems whose points follow from a line or two of algebra, family by family."""
 
-from math import e, log, pi, sqrt
+from math import e, exp, log, pi, sqrt
 
 import pytest
 
@@ -15,6 +15,8 @@ DEGENERATE = [
     ("x^2+y^30", "", [(0, 0, "min")]),
     ("x^6+y^2+z^21", "", [(0, 0, 0, "saddle")]),
     ("(y-sin(x))^2+x^7", "", [(0, 0, "saddle")]),
+    ("(y-sin(x))^2+x^12", "", [(0, 0, "min")]),
+    ("(y-exp(x))^2+(x-0.123)^6", "", [(0.123, exp(0.123), "min")]),
     ("x^4+y^6", "", [(0, 0, "min")]),
     ("x^3-3*x*y^2", "", [(0, 0, "saddle")]),
     ("(y-x^2)*(y-2*x^2)", "", [(0, 0, "saddle")]),
@@ -53,6 +55,7 @@ SINGULAR = [
     ("x", "x^2+y^2=1; x=y", [(-R2, -R2, "isolated"), (R2, R2, "isolated")]),
     ("ln(1+y)", "y^3=x^2", [(0, 0, "min singular")]),
     ("x", "y^2=sin(x)^3; -1<x<4", [(0, 0, "min singular"), (pi, 0, "max singular")]),
+    ("y", "(x-exp(y))^2=(y-0.3217)^3", [(exp(0.3217), 0.3217, "min singular")]),
     ("x", "exp(x)+exp(y)=2; x+y=0", [(0, 0, "isolated singular")]),
 ]
 INEQUALITIES = [
@@ -108,6 +111,10 @@ SHARP_PEAKS = [
     ("1/sqrt(0.01+(0.01w-1/(1e-9*w))^2)", "w>0", [(sqrt(1e11), "max")]),
     ("1+exp(-(x+y-300)^2-(x-2y-60)^2)", "", [(220, 80, "max")]),
     ("1+exp(-(x*y-5000)^2)", "x=2y; x>0", [(100, 50, "max")]),
+    ("5+x^50*exp(-x)", "x>0", [(50, "max")]),
+    ("x^400*y^600*exp(-x-2y)/1e300^8", "x>0; y>0", [(400, 300, "max")]),
+    ("p^3000*(1-p)^7000", "0<p<1", [(0.3, "max")]),
+    ("p^300*q^500*r^200", "p+q+r=1; p>0; q>0; r>0", [(0.3, 0.5, 0.2, "max")]),
 ]
 MIRAGES = [
     ("exp(y)", "y=(x-1)^3+3e-10*(x-1)", []),

@@ -165,7 +165,7 @@ class Parser:
             if item.text not in separators:
                 wanted = "an operator such as * or +"
                 if separators is COMPARISONS:
-                    wanted = "an operator, =, <= or >="
+                    wanted = "an operator, =, <=, >= or a ; before the next constraint"
                 raise self._expected(wanted, item)
             between.append(item.text)
             sums.append(self._sum())

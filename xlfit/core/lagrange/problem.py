@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -66,6 +66,9 @@ class Problem:
     @property
     def size(self) -> int:
         return len(self.variables)
+
+    def with_objective(self, objective: Expression) -> "Problem":
+        return replace(self, functions=(objective, *self.functions[1:]))
 
     @cached_property
     def multiplied(self) -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Why a problem has no critical point."""
 
-from dataclasses import replace
 from functools import reduce
 
 from xlfit.core.formula import Binary, Expression, Name, Number, Unary, add, power, subtract, walk
@@ -51,7 +50,7 @@ def _is_feasible(problem: Problem) -> bool | None:
         power(subtract(Name(name), Number((7 * place * place + 3) / 8)), Number(2))
         for place, name in enumerate(problem.variables, 1)
     )
-    nearest = replace(problem, functions=(reduce(add, squares), *problem.functions[1:]))
+    nearest = problem.with_objective(reduce(add, squares))
     budget = Budget(_WORK)
     try:
         rational = RationalProblem(nearest, budget)

@@ -1,7 +1,6 @@
 """Choosing the methods: exact algebra where it reaches, then homotopy, then a sampled search."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from decimal import localcontext
 from functools import cached_property
 from itertools import combinations
@@ -10,7 +9,7 @@ import numpy as np
 
 from xlfit.core.arrays import Array
 from xlfit.core.errors import UndefinedError
-from xlfit.core.formula import ZERO
+from xlfit.core.formula import ZERO, Expression
 from xlfit.core.lagrange.budget import Budget, ExhaustedError
 from xlfit.core.lagrange.classify import Site, examine
 from xlfit.core.lagrange.exact.faces import Faces
@@ -18,6 +17,7 @@ from xlfit.core.lagrange.exact.rational import RationalProblem
 from xlfit.core.lagrange.findings import Finding, Findings
 from xlfit.core.lagrange.numeric.conditions import Batch, Conditions
 from xlfit.core.lagrange.numeric.homotopy import solve_by_homotopy
+from xlfit.core.lagrange.numeric.logarithm import steep_logarithm
 from xlfit.core.lagrange.numeric.newton import Newton
 from xlfit.core.lagrange.numeric.polish import Polisher
 from xlfit.core.lagrange.numeric.sampling import Sampler
@@ -30,6 +30,7 @@ _EXACT_WORK = 2_000_000
 _HOMOTOPY_WORK = 2_000_000
 _CONFIRMING_WORK = 1_500_000
 _SAMPLING_WORK = 2_000_000
+_LOGARITHM_WORK = 600_000
 _SINGULAR_WORK = 600_000
 _PROBING_WORK = 1_500_000
 _MOST_SAMPLED_INEQUALITIES = 5
@@ -75,15 +76,25 @@ class Solver:
         faces = self._use_algebra(objective=True)
         if faces == []:
             return True
-        self._sample(faces, singular=False)
-        self._sample(self._use_algebra(objective=False), singular=True)
+        self._sample(faces, False, _SAMPLING_WORK)
+        if logarithm := steep_logarithm(self._problem):
+            self._sample_logarithm(logarithm, faces)
+        self._sample(self._use_algebra(objective=False), True, _SINGULAR_WORK)
         return False
 
-    def _sample(self, faces: list[Face] | None, singular: bool) -> None:
+    def _sample_logarithm(self, logarithm: Expression, faces: list[Face] | None) -> None:
+        gentle = Solver(self._problem.with_objective(logarithm))
+        gentle._sample(faces, False, _LOGARITHM_WORK)
+        for finding in gentle.findings:
+            point = Candidate(finding.site.x, finding.site.binding, finding.site.digits)
+            site = examine(self._problem, point)
+            if site and site.multipliers is not None and not finding.continuum:
+                self.findings.add(Finding(site))
+
+    def _sample(self, faces: list[Face] | None, singular: bool, work: float) -> None:
         # A face with more constraints than fit is part of one with fewer, and is found from it.
         fitting = [f for f in faces or () if singular <= len(f) <= self._conditions.width]
         if faces is None or fitting:
-            work = _SINGULAR_WORK if singular else _SAMPLING_WORK
             Sampler(self._conditions, singular, self.findings, work).run(fitting or None)
 
     def _use_algebra(self, objective: bool) -> list[Face] | None:
@@ -93,10 +104,9 @@ class Solver:
         """
         problem, findings = self._problem, self.findings
         budget = Budget(_EXACT_WORK if objective else _SINGULAR_WORK)
-        functions = (ZERO, *problem.functions[1:])
         try:
             rational = RationalProblem(
-                problem if objective else replace(problem, functions=functions), budget
+                problem if objective else problem.with_objective(ZERO), budget
             )
         except ExhaustedError:
             return self._all_faces()

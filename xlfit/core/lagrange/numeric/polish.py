@@ -23,6 +23,8 @@ from xlfit.core.lagrange.problem import Candidate, Face
 _STEPS = 50
 _QUICK_STEPS = 6
 _PATIENCE = 7
+_VALLEY = 10**6
+_FLOOR_STEPS = 3
 _DIGITS, _SLOW_DIGITS = 28, 15
 _SETTLED, _SETTLED_SLOWLY = Decimal("1e-40"), Decimal("1e-24")
 _NOISE = Decimal("1e-70")
@@ -90,7 +92,10 @@ class Polisher:
             kick = kick + pushed[0]
         for way in (kick * units, -kick * units):
             found = self._solve(unknowns + way, units, face, (1, 2), 100 * _KICK)
-            if found and self._distance(found.unknowns, unknowns, units) > _KICK / 1000:
+            if not found or self._distance(found.unknowns, unknowns, units) <= _KICK / 1000:
+                continue
+            # Along a flat valley the slope is less than any residual that counts, but is not 0.
+            if self._singular or found.site.is_stationary:
                 return True
         return False
 
@@ -116,8 +121,7 @@ class Polisher:
         errors: list[Decimal] = []
         slowly = False
         for count in range(_STEPS):
-            jacobian, residual = self._linearise(unknowns, face)
-            if (solved := _damped_step(jacobian * units, residual, power)) is None:
+            if (solved := self._step(unknowns, units, face, power)) is None:
                 break
             step, distance = solved
             errors.append(max(np.abs(step).max(), distance))
@@ -127,6 +131,8 @@ class Polisher:
                 summed, steps = _summed(*steps), []
                 slowly, step = slowly or (summed != step).any(), summed
             unknowns = unknowns + step * units
+            if power == 2 and np.abs(step).max() > _VALLEY * distance:
+                unknowns = self._to_floor(unknowns, units, face)
             if self._distance(unknowns, start, units) > reach:
                 break
             if _has_settled(errors, slowly, power):
@@ -138,6 +144,22 @@ class Polisher:
             unknowns = _zeroed(unknowns, (sizes < 10 * np.abs(step)) & (sizes < _VANISHING))
         return unknowns, 0
 
+    def _step(
+        self, unknowns: Numbers, units: Numbers, face: Face, power: int
+    ) -> tuple[Numbers, Decimal] | None:
+        jacobian, residual = self._linearise(unknowns, face)
+        if self._singular and len(face) == 1:
+            # g is constant where ∇g = 0, so its own equation cannot help, and at a cusp misleads.
+            jacobian[self._size], residual[self._size] = NOUGHT, NOUGHT
+        return _damped_step(jacobian * units, residual, power)
+
+    def _to_floor(self, unknowns: Numbers, units: Numbers, face: Face) -> Numbers:
+        """A step along a flat, curved valley climbs its side, which would swamp the next step."""
+        for _ in range(_FLOOR_STEPS):
+            if solved := self._step(unknowns, units, face, 1):
+                unknowns = unknowns + solved[0] * units
+        return unknowns
+
     def _tidy(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> Solution | None:
         """What may be zero is tried as zero: all of it at first, then only the smaller ones."""
         sizes = np.abs(unknowns / units)
@@ -148,6 +170,9 @@ class Polisher:
                 candidate = Candidate(tuple(tidy[: self._size]), face, digits)
                 site = examine(self._conditions.problem, candidate)
                 if site is None or (self._singular and site.multipliers is not None):
+                    return None
+                # Huge multipliers on dependent gradients can swamp ∇f at any singular point.
+                if not (self._singular or site.multipliers is not None or site.is_stationary):
                     return None
                 # Beside a hole, such as SIN(x)/x has at 0, everything cancels.
                 if attempt and site.is_degenerate:
@@ -169,7 +194,9 @@ class Polisher:
     def _holds(self, unknowns: Numbers, units: Numbers, face: Face, digits: int) -> bool:
         """Whether each residual is nothing beside its own terms, however poor the units are."""
         jacobian, residual = self._linearise(unknowns, face)
-        sizes = np.abs(jacobian) @ (np.abs(unknowns) + _NOISE * units)
+        # A multiplier gets no allowance, since its unit means nothing where f underflows.
+        noise = _zeroed(_NOISE * units, np.arange(len(units)) >= self._size)
+        sizes = np.abs(jacobian) @ (np.abs(unknowns) + noise)
         pairs = zip(residual, sizes, strict=True)
         return all(not r or abs(r) <= size.scaleb(-3 - digits) for r, size in pairs)
 

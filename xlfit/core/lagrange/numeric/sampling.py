@@ -20,6 +20,7 @@ _MOST_OF_ENDLESS = 100
 _ENDLESS_ANGLE = 2000
 _LARGEST_ANGLE = 1e9
 _ROUNDS = 8
+_RIDGE_WORK = 150_000
 _SAME = 1e-9
 _MOST_FAILURES = 30
 _MOST_LEVELS = 12
@@ -52,7 +53,7 @@ class Sampler:
         count = (100 if singular else 300) + 100 * min(self._conditions.problem.size, 5)
         first = [starts.fresh(count)]
         if self._conditions.landmarks.ridges and not singular:
-            first.append(starts.on_ridges(count // 4))
+            first.append(starts.on_ridges(count // 4, Budget(_RIDGE_WORK)))
         self._descend(starts, join(first), nearest=singular)
         # Full Newton steps slide along a continuum, to its most degenerate point or off its end.
         degenerate = any(site.is_degenerate for site, _ in self._found)

@@ -7,6 +7,7 @@ import numpy as np
 from xlfit.core.arrays import Array, Indices
 from xlfit.core.formula import compile_expressions, gradient
 from xlfit.core.lagrange.batch import shortest_step, unit_rows
+from xlfit.core.lagrange.budget import Budget
 from xlfit.core.lagrange.numeric.conditions import Batch, Conditions
 from xlfit.core.lagrange.problem import Face
 
@@ -34,7 +35,8 @@ class Starts:
         violations = conditions.violations(conditions.table(x))
         penalty = 2 * np.isnan(violations).any(axis=1) + random.random(len(x))
         penalty += (violations[:, problem.restrictions] > 0).any(axis=1)
-        penalty += 0.8 * conditions.landmarks.is_saturated(x)
+        # Some stay, since another factor can offset an exponential, as in x⁵⁰·exp(−x).
+        penalty[::2] += 0.8 * conditions.landmarks.is_saturated(x[::2])
         kept = np.sort(np.argsort(penalty)[:count])
         if self._faces is None:
             odds = random.random((count, 1)) * min(1, problem.size / len(problem.functions))
@@ -44,7 +46,7 @@ class Starts:
             faces = table[random.integers(len(table), size=count)]
         return Batch(x[kept], np.zeros(faces.shape), faces, widths[kept])
 
-    def on_ridges(self, each: int) -> Batch:
+    def on_ridges(self, each: int, budget: Budget) -> Batch:
         """Newton's method runs away from a sharp peak, so first lead it to a zero of a ridge.
 
         Where the ridge only comes near 0, the steps bounce about within the width of the peak.
@@ -55,6 +57,8 @@ class Starts:
         batch = self.fresh(each)
         x, places = batch.x, np.arange(batch.size)
         for _ in range(_RIDGE_STEPS):
+            if not budget.affords(conditions.cost(batch.size)):
+                break
             table = program.stacked(*x.T).T.reshape(batch.size, len(ridges), -1)
             ridge = table[places, places % len(ridges)]
             values, slopes = conditions.constraints(conditions.table(x), batch.faces)
