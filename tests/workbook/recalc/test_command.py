@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -169,7 +170,8 @@ def test_a_worker_that_dies_stops_no_other(tmp_path):
     for name in ("a", "fatal", "b", "c"):
         with_openpyxl(tmp_path / f"{name}.xlsx", {"A1": 1})
     (tmp_path / "run.py").write_text(
-        """import os, sys
+        f"""import os, sys
+sys.path.insert(0, {str(Path(xlfit.__file__).parents[1])!r})
 from xlfit.cli import main
 from xlfit.workbook.recalc import jobs
 real = jobs.recalculate
@@ -189,7 +191,7 @@ if __name__ == "__main__":
         "2",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("fatal.xlsx: The process")) == (2, 1), done.stderr
+    assert (done.returncode, done.stderr.count("fatal.xlsx: The process")) == (2, 1)
     assert sorted(file.stem for file in (tmp_path / "out").iterdir()) == ["a", "b", "c"]
 
 

@@ -55,6 +55,8 @@ CALLS = [
     *["MATCH(_,!,0)", "MATCH(_,~)", "HLOOKUP(_,$A$1:$C$3,2,0)", "LOOKUP(_,!)", "RANK(_,~)"] * 2,
     *["INDEX(!,MATCH(_,!,0))", "INDEX($A$1:$C$9,2,MATCH(_,~,0))", "RANK.EQ(_,!,_)"] * 2,
     *["XLOOKUP(_,$A$1:$A$9,$B$1:$B$9,_)", "COUNTIF(~,_)", "SUMIF(~,_)", "AVERAGEIF(~,_)"] * 2,
+    *["COUNTIF(!,A#)", "SUMIF($A$1:$A$50,B#,$C$1:$C$50)", "XLOOKUP(_,$A:$A,$B:$B)"] * 4,
+    *["INDEX($A$1:$C$30,MATCH(_,!,0),2)", "XLOOKUP(_,$A$1:$A$9,$B$1:$B$9,0,-1)"] * 4,
     *["COUNTIFS(A$1:A#,_,B$1:B#,_)", "SUMIFS($A:$A,$B:$B,_)", "AVERAGEIFS(A#:A@,B#:B@,_)"] * 2,
 ]
 

@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -19,8 +20,6 @@ from xlfit.workbook.recalc.result import (
     UnsupportedError,
 )
 
-# Windows can wait on no more.
-_MOST_WORKERS = 61
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 _DIED = "The process that was recalculating it died; it may have run out of memory."
 
@@ -83,38 +82,42 @@ def run_jobs(jobs: Sequence[Job], workers: int) -> list[Report]:
     """The reports, in the order of the jobs."""
     if len(jobs) == 1:
         return [run_job(jobs[0])]
-    from concurrent.futures import ProcessPoolExecutor, as_completed
-    from concurrent.futures.process import BrokenProcessPool
-    from multiprocessing import get_context
+    from concurrent.futures import ThreadPoolExecutor
 
     from tqdm import tqdm
 
+    waiting = deque(enumerate(jobs))
     reports: dict[int, Report] = {}
-
-    def in_pool(indices: Sequence[int], size: int) -> None:
-        with ProcessPoolExecutor(size, get_context("spawn")) as pool:
-            try:
-                futures = {pool.submit(run_job, jobs[index]): index for index in indices}
-                for future in as_completed(futures):
-                    if not future.exception():
-                        reports[futures[future]] = future.result()
-                        progress.update()
-            except BrokenProcessPool:
-                pass
-            finally:
-                pool.shutdown(cancel_futures=True)
-
     with tqdm(total=len(jobs), unit="workbook", file=sys.stderr, disable=None) as progress:
-        if workers == 1:
-            for index, job in enumerate(jobs):
-                reports[index] = run_job(job)
+
+        def work() -> None:
+            for index, report in _in_a_process(waiting):
+                reports[index] = report
                 progress.update()
-        while waiting := [index for index in range(len(jobs)) if index not in reports]:
-            in_pool(waiting, min(workers, len(waiting), _MOST_WORKERS))
-            # A worker that dies takes the pool with it. Those that may be to blame run alone.
-            for index in [index for index in waiting if index not in reports][:workers]:
-                in_pool([index], 1)
-                if index not in reports:
-                    reports[index] = Report(jobs[index], Status.REFUSED, _DIED)
-                    progress.update()
+
+        with ThreadPoolExecutor(workers) as threads:
+            try:
+                for thread in [threads.submit(work) for _ in range(min(workers, len(jobs)))]:
+                    thread.result()
+            finally:
+                # After Ctrl+C, no other workbook is started.
+                waiting.clear()
     return [reports[index] for index in range(len(jobs))]
+
+
+def _in_a_process(waiting: deque[tuple[int, Job]]) -> Iterator[tuple[int, Report]]:
+    """A process has a pool to itself, since its death would break or hang a shared one."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    while waiting:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            while True:
+                try:
+                    index, job = waiting.popleft()
+                    yield index, pool.submit(run_job, job).result()
+                except IndexError:
+                    return
+                except BrokenProcessPool:
+                    yield index, Report(job, Status.REFUSED, _DIED)
+                    break

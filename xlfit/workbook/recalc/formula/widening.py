@@ -51,7 +51,16 @@ RANGE_ARGUMENTS: dict[str, Container[int]] = {
     "INDEX": range(1),
 }
 # Given a column of values to look up, the engine reads the table only once.
-_LOOKUPS = frozenset({"MATCH", "VLOOKUP"})
+_LOOKUPS = frozenset({"MATCH", "VLOOKUP", "XLOOKUP"})
+# A criterion that repeats down the column is computed only in the row where it first stands.
+_CRITERIA = frozenset({"AVERAGEIF", "AVERAGEIFS", "COUNTIF", "COUNTIFS", "SUMIF", "SUMIFS"})
+_ONCE_FOR_EACH_KEY = (
+    "LET(_xlpm.keys,IF(ISTEXT(keys)+ISNUMBER(keys),keys,NA()),_xlpm.own,SEQUENCE(ROWS(keys)),"
+    "_xlpm.first,IFERROR(XMATCH(_xlpm.keys,_xlpm.keys),_xlpm.own),INDEX({},_xlpm.first))"
+)
+_IF_FIRST = "IF(INDEX(_xlpm.first,_xlpm.row)=_xlpm.row,item,0)"
+# Finding the repeats takes the square of this.
+_MOST_KEYS = 2000
 _MAY_GIVE_BLANKS = frozenset({GROUP, "CHOOSE", "IF", "IFERROR", "IFNA", "IFS", "SWITCH"})
 _ROW = parse("_xlpm.row")
 
@@ -88,12 +97,18 @@ class Widener:
             return node
         if node.function in ITEM_BY_ITEM and _has_one_operand(node):
             return Call(node.name, tuple(map(self.widened, node.arguments)))
-        if node.function in _LOOKUPS and rest and _stays_put(rest[0]) and _are_literals(rest[1:]):
+        if node.function in _LOOKUPS and _gives_one_value(node) and _is_fixed_search(node):
             return Call(node.name, (self.widened(first[0]), *rest))
+        if node.function == "INDEX" and _gives_one_value(node):
+            return Call(node.name, (*first, *map(self.widened, rest)))
         if node.function == "SUM" and not rest and (cells := _growing_column(first[0])):
             return self._running_total(cells)
-        template = f"MAKEARRAY({self.rows},1,LAMBDA(_xlpm.row,_xlpm.column,item))"
-        return compose(template, item=(self._in_row(node),))
+        item = (self._in_row(node),)
+        each = f"MAKEARRAY({self.rows},1,LAMBDA(_xlpm.row,_xlpm.column,{{}}))"
+        if self.rows <= _MOST_KEYS and (key := _only_criterion(node)):
+            template = _ONCE_FOR_EACH_KEY.format(each.format(_IF_FIRST))
+            return compose(template, item=item, keys=(self._swept(key),))
+        return compose(each.format("item"), item=item)
 
     def _running_total(self, cells: Reference) -> Node:
         """Each row adds one cell to the row before, in place of summing them all again."""
@@ -185,6 +200,24 @@ def _has_one_operand(call: Call) -> bool:
     if call.function in ("IF", "IFERROR"):
         return all(call.arguments)
     return _are_literals(call.arguments[1:]) and _gives_one_value(call)
+
+
+def _is_fixed_search(call: Call) -> bool:
+    """Whether only the value to look up changes from row to row."""
+    tables = RANGE_ARGUMENTS[call.function]
+    return len(call.arguments) > 1 and all(
+        _stays_put(argument) if index in tables else _are_literals((argument,))
+        for index, argument in enumerate(call.arguments[1:], 1)
+    )
+
+
+def _only_criterion(call: Call) -> Reference | None:
+    """The one cell that changes from row to row, if that is a criterion."""
+    moving = [(i, only(a)) for i, a in enumerate(call.arguments) if not _stays_put(a)]
+    match moving:
+        case [(index, Reference() as key)] if call.function in _CRITERIA:
+            return None if index in RANGE_ARGUMENTS[call.function] else key
+    return None
 
 
 def _growing_column(argument: Expression) -> Reference | None:
