@@ -9,6 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xlfit import InputError, XlfitError, critical_points
+from xlfit.core.lagrange.budget import Budget
+from xlfit.core.lagrange.exact import faces
+from xlfit.core.lagrange.exact.rational import RationalProblem
+from xlfit.core.lagrange.problem import read_problem
 
 
 def total(term, names="abcdghij"):
@@ -79,6 +83,13 @@ def test_many_inequalities_with_a_transcendental_objective():
 def test_expansion_that_would_explode_is_not_attempted_whole():
     (point,) = critical_points(f"({total('{x}')})^30+{total('{x}^2')}")
     assert (point.x, point.kind) == ((0,) * 8, "min")
+
+
+def test_system_with_too_many_terms_is_refused_before_it_is_rescaled(monkeypatch):
+    monkeypatch.setattr(faces, "_rescaled", lambda *_: pytest.fail("unbudgeted work"))
+    problem = read_problem(f"({total('{x}')}+1)^5", (), (), {})
+    rational = RationalProblem(problem, Budget(1e9))
+    assert faces.Faces(rational, True, Budget(5000)).survey().large == {(): None}
 
 
 def test_ill_conditioned_polynomial_keeps_every_turning_point():

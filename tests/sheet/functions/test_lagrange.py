@@ -166,6 +166,7 @@ def test_no_points_is_na_with_the_reason_below(arguments, reason):
     [
         (("x+",), "position"),
         (("xy", "x+y=1"), "x*y"),
+        (("x*y", "x+y=1, x>=0"), "a ; before the next constraint"),
         (("3+4",), "no variable"),
         (("x^2", "2=2"), '"2=2" has no variable'),
         (("x^2+ln(0)",), "LN(0) has no real value"),

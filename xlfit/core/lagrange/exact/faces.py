@@ -188,6 +188,7 @@ class Faces:
             for polynomial in avoided:
                 product = multiply(product, polynomial, budget)
             system, size = [*system, product | {0: -1}], size + 1
+        budget.spend(8 * sum(map(len, system)))
         shifts, system = _rescaled(system, size)
         basis = Basis(system, size, budget)
         if (dimension := basis.dimension) < 0:
