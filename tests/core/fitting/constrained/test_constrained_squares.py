@@ -251,3 +251,14 @@ def test_refusals(code, x, model, text, reason):
 def test_overflow_is_an_error(loss):
     y = [1e-200, 3e-200, 2e-200, 5e-200]
     failure("#NUM!", "POLYFIT_LS", y, [1, 2, 3, 4], 2, None, "c0>=1e300", f"loss={loss}")
+
+
+@pytest.mark.parametrize(
+    ("model", "options"), [("b1*x1+b2*x2", None), ("b0+b1*x1+b2*x2", "intercept=FALSE")]
+)
+def test_a_typed_model_with_no_constant_has_an_uncentred_r2(model, options):
+    x = np.array([[1, 5], [2, 3], [3, 8], [4, 4], [5, 9.0]])
+    y = np.array([10, 11, 10, 12, 14.0])
+    rss = np.linalg.lstsq(x, y)[1][0]
+    [[found]] = xlfit.call("FIT_STAT", y, x, model, "r2", None, None, options)
+    assert found == pytest.approx(1 - rss / (y @ y), rel=1e-12)

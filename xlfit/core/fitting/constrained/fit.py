@@ -189,10 +189,12 @@ def _equation(model: Model, values: Array, origin: float) -> str:
 def _has_constant(scaled: Scaled, solution: Solution, model: Model) -> bool:
     """Whether there is a constant term not fixed at 0, or terms that add up to a constant."""
     form, frame = scaled.form, solution.frame
-    if frame.parameters[form.constants].any() or form.in_basis[:, -1].any():
+    if frame.parameters[form.constants].any():
         return True
     if not isinstance(model, FormulaModel):
         return False
+    if formula.linear_terms(model.expression, model.names)[-1] != formula.ZERO:
+        return True
     ones = scaled.triangle[:, 0]
     seen = frame.coefficients[:, :-1] @ solution.axes.directions[:, : solution.axes.rank]
     spanned = scaled.triangle[:, :-1] @ seen
