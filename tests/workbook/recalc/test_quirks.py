@@ -178,6 +178,15 @@ def test_dates_given_as_text_in_a_1904_workbook(path):
     assert [item.cell for item in done.unsupported] == ["S!B1", "S!B2"]
 
 
+def test_dates_held_as_text_in_a_1904_workbook(path):
+    cells = {"A1": 5, "A2": "2020-01-01", "B1": "=A1+7", "B2": "=A2+7"}
+    cells |= {"C2": "=DATEVALUE(A2)-DATE(2020,1,1)", "D2": '=COUNTIF(C1:C2,">"&A2)'}
+    with_xlsxwriter(path, cells, options={"date_1904": True})
+    done = xlfit.recalculate(path, keep_unsupported=True)
+    assert [(result.cells, result.values[0][0]) for result in done.results] == [("S!C2", 0)]
+    assert {"S!B2", "S!D2"} <= {item.cell for item in done.unsupported}
+
+
 def test_a_column_of_this_row_as_xlsxwriter_stores_it(path):
     columns = [{"header": "x"}, {"header": "y"}, {"formula": "=SUM([@x])"}]
     table = {"data": [[1, 10], [2, 20]], "columns": columns}

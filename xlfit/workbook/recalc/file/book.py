@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from xlfit.core import limits
 from xlfit.core.errors import InputError
-from xlfit.workbook.recalc.address import Area, area_table, quoted
+from xlfit.workbook.recalc.address import Area, area_table, quoted, unpack
 from xlfit.workbook.recalc.cells import Cells, among
 from xlfit.workbook.recalc.file.markup import decode_text, is_true, relation_id, rich_text
 from xlfit.workbook.recalc.file.package import Package, Relationship, reading
 from xlfit.workbook.recalc.file.scan import Formula, SheetContent, scan
+
+DATE_TEXT = re.compile(r"[<>=]*(?:\d+[-/ ]\w+[-/ ]\d+|[A-Za-z]{3,9} \d+, \d+)(?: [\w: ]+)?")
 
 NameKey = tuple[int | None, str]
 """The sheet that a defined name belongs to, or None for the workbook; and the name, folded."""
@@ -74,6 +77,16 @@ class Book:
     constants: Cells = field(default_factory=lambda: Cells.of({}))
     stored: Cells = field(default_factory=lambda: Cells.of({}))
     """The results of formulas, as the file has them."""
+
+    @cached_property
+    def dates_as_text(self) -> dict[tuple[int, int], str]:
+        """A text that reads as a date, for each sheet and column that holds one."""
+        return {
+            unpack(int(key))[::2]: text
+            for cells in (self.constants, self.stored)
+            for key, text in zip(cells.keys, cells.others, strict=True)
+            if isinstance(text, str) and DATE_TEXT.fullmatch(text)
+        }
 
     def sheet_index(self, name: str) -> int | None:
         folded = name.casefold()

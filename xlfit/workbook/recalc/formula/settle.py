@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 
 from xlfit.workbook.recalc.address import ROWS, unpack
-from xlfit.workbook.recalc.file.book import Book
+from xlfit.workbook.recalc.file.book import DATE_TEXT, Book
 from xlfit.workbook.recalc.file.scan import Kind
 from xlfit.workbook.recalc.formula.calls import ranges_of
 from xlfit.workbook.recalc.formula.glossary import looked_up
@@ -36,7 +36,6 @@ _STORED_FORMS = re.compile(
 )
 _RESIZED = f"OFFSET(summed,0,0,MIN(ROWS(tested),{ROWS + 1}-ROW(INDEX(summed,1,1))),COLUMNS(tested))"
 _VALUE_1904 = "IFERROR(DATEVALUE(text)+MOD(VALUE(text),1),VALUE(text))"
-_DATE_TEXT = re.compile(r'"[<>=]*(?:\d+[-/ ]\w+[-/ ]\d+|[A-Za-z]{3,9} \d+, \d+)(?: [\w: ]+)?"')
 _TAKES_CRITERIA = re.compile(r"[A-Z]+IFS?")
 _ONE_OF_COLUMN = "OFFSET(column,IF((row<1)+(INT(row)>ROWS(column)),#REF!,INT(row)-1),0,1,1)"
 
@@ -73,22 +72,37 @@ def settle(expression: Expression, book: Book, key: int) -> Expression:
         return call
 
     if book.date1904:
-        _refuse_dates_as_text(expression)
+        _refuse_dates_as_text(expression, book, key)
     return rewrite(expression, change)
 
 
-def _refuse_dates_as_text(expression: Expression, is_criterion: bool = False) -> None:
+def _refuse_dates_as_text(
+    expression: Expression, book: Book, key: int, is_criterion: bool = False
+) -> None:
     """Outside its date functions, the engine counts a date given as text from 1900."""
     for place, node in enumerate(expression):
         if isinstance(node, Call):
+            takes_criteria = bool(_TAKES_CRITERIA.fullmatch(node.function))
             for argument in node.arguments:
-                _refuse_dates_as_text(argument, bool(_TAKES_CRITERIA.fullmatch(node.function)))
-        elif isinstance(node, Token) and _DATE_TEXT.fullmatch(node.text):
+                _refuse_dates_as_text(argument, book, key, takes_criteria)
+        elif date := _date_as_text(node, book, key):
             beside = {show((other,)) for other in expression[max(place - 1, 0) : place + 2]}
             if is_criterion or beside & set("+-*/"):
                 raise UnsupportedFormulaError(
-                    f"has the date {node.text} as text in a 1904 workbook; use DATE or DATEVALUE"
+                    f"has the date {date} as text in a 1904 workbook; use DATE or DATEVALUE"
                 )
+
+
+def _date_as_text(node: Node, book: Book, key: int) -> str:
+    """Such a date in a literal, or in a reference's columns, down which it may be filled."""
+    if isinstance(node, Token):
+        return node.text if DATE_TEXT.fullmatch(node.text.strip('"')) else ""
+    if isinstance(node, Reference):
+        for area in (item.at(key) for item in ranges_of(node, book, key)):
+            for (sheet, column), text in book.dates_as_text.items():
+                if sheet == area.sheet and area.left <= column <= area.right:
+                    return f'"{text}"'
+    return ""
 
 
 def _is_own(column: Reference, book: Book, key: int) -> bool:
