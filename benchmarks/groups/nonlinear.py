@@ -65,9 +65,10 @@ def _nist_set(problem: dict[str, Any], start: str, first: bool) -> Row:
             nan_policy="propagate",
         )
 
+    template = re.sub(r"b\d", r"\g<0>_{0}", problem["model"])
+
     def with_new_names() -> object:
-        model = re.sub(r"b\d", rf"\g<0>_{next(_SERIAL)}", problem["model"])
-        return xlfit.call("NLFIT_LS", y, x, model)
+        return xlfit.call("NLFIT_LS", y, x, template.format(next(_SERIAL)))
 
     ours = with_new_names if first else _answering("NLFIT_LS", y, x, problem["model"])
     return compare(problem["name"], ours, "lmfit", peer, budget=0.1)

@@ -1,7 +1,6 @@
 """What the `model` argument means: a name, or a typed formula."""
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -91,7 +90,8 @@ def suitable_models(data: Observations) -> tuple[str, ...]:
     return ("linear", *(key for key in curves if len(resolve_model(key, 1).names) <= most))
 
 
-def linear_parameters(expression: Expression, parameters: Collection[str]) -> tuple[str, ...]:
+@lru_cache(maxsize=256)
+def linear_parameters(expression: Expression, parameters: tuple[str, ...]) -> tuple[str, ...]:
     """A largest set of the parameters in which the expression is linear, all at once."""
     inside: dict[Expression, frozenset[str]] = {}
     curved: set[str] = set()
@@ -108,9 +108,10 @@ def linear_parameters(expression: Expression, parameters: Collection[str]) -> tu
             inside[node] = inside[node.operand]
             if node.function != "neg":
                 curved |= inside[node]
+        elif isinstance(node, Name) and node.name in parameters:
+            inside[node] = frozenset([node.name])
         else:
-            is_parameter = isinstance(node, Name) and node.name in parameters
-            inside[node] = frozenset(names(node) if is_parameter else ())
+            inside[node] = frozenset()
     single = [name for name in parameters if name not in curved and (name, name) not in multiplied]
     best: list[str] = []
     for first in single:
@@ -131,10 +132,11 @@ def _typed_model(text: str, columns: int) -> FormulaModel:
         raise _unknown_name(text)
     variables = ("x",) if columns == 1 else tuple(f"x{column + 1}" for column in range(columns))
     expression = parse(text, variables, model=True)
-    if columns == 1 and "x" not in names(expression):
+    used = names(expression)
+    if columns == 1 and "x" not in used:
         variables = ("x1",)
         expression = parse(text, variables, model=True)
-    used = names(expression)
+        used = names(expression)
     wanted = "x" if columns == 1 else f"x1 to x{columns}"
     if variables != ("x",):
         for name in used:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.result import Observations
@@ -135,28 +137,33 @@ def stack(datasets: Sequence[Observations]) -> Batch:
     root: Array | None = None
     if any(data.weights is not None for data in datasets):
         root = np.sqrt(_joined([_relative_weights(data) for data in datasets]))
-    order = _sorted_rows(x, [y] if root is None else [root, y], counts)
+    ties = [y] if root is None else [root, y]
     if len(counts) == 1:
+        order = _sorted_rows(x, ties)
         root = None if root is None else root[None, order]
         return Batch(tuple(column[None, order] for column in x), y[None, order], root, counts)
     places, real = _padded(counts)
-    places = np.arange(len(y))[order][places]
+    keys = [key[places] for key in _sort_keys(x, ties)]
+    ranks, firsts = places - places[:, :1], places[:, :1]
+    places = firsts + np.take_along_axis(np.lexsort([*keys, ~real]), ranks, axis=1)
     if root is not None or not real.all():
         root = _shared(np.where(real, 1.0 if root is None else root[places], 0.0))
     return Batch(tuple(_shared(column[places]) for column in x), y[places], root, counts)
 
 
-def _sorted_rows(x: Array, ties: list[Array], counts: Indices) -> Indices | slice:
-    """The rows of all the curves, by curve and then by x."""
-    if len(counts) == 1:
-        if (x[0, 1:] > x[0, :-1]).all():
-            return slice(None)
-        if counts[0] > _FULLY_SORTED_ROWS:
-            return np.argsort(x[0])
-    curves = np.repeat(np.arange(len(counts), dtype=np.int16), counts)
+def _sorted_rows(x: Array, ties: list[Array]) -> Indices | slice:
+    if (x[0, 1:] > x[0, :-1]).all():
+        return slice(None)
+    if x.shape[1] > _FULLY_SORTED_ROWS:
+        return np.argsort(x[0])
+    return np.lexsort(_sort_keys(x, ties))
+
+
+def _sort_keys(x: Array, ties: list[Array]) -> list[NDArray[Any]]:
+    """The least significant first."""
     # Replicates in order of y would look like a pattern in the residuals, so its bits are mixed.
     mixed = [values.view(np.uint64) * _MIXER for values in ties]
-    return np.lexsort([*mixed, *x[::-1], curves])
+    return [*mixed, *x[::-1]]
 
 
 def _fresh(x: Array) -> Mask:

@@ -23,9 +23,10 @@ from xlfit.core.fitting.nonlinear.structure import (
     factors,
     is_product,
     terms,
+    value_of,
 )
 from xlfit.core.fitting.nonlinear.waves import lattice_step, waves_of
-from xlfit.core.formula import Expression, Name, Program, compile_expressions, subtract
+from xlfit.core.formula import Expression, Name, subtract
 
 _LOW, _HIGH = (
     re.compile(r"y?_?(bot|min|lo).*", re.I),
@@ -37,14 +38,11 @@ _LOW, _HIGH = (
 _START, _PLATEAUS, _WIDTH, _ORDER, _AMPLITUDE, _OTHER = 1e10, 1e8, 1e6, 1e4, 1e2, 1.0
 
 
-class _Rules(NamedTuple):
-    wishes: Program
-    """What should be positive."""
-    weights: Array
-    flips: Array
+class _Flips(NamedTuple):
+    signs: Array
     """Rows of ±1, over the nonlinear parameters."""
-    powers: Array
-    """The same, to invert the d of x^n/(d + x^n) as n flips."""
+    inverted: Mask
+    """What is inverted too, as the d of x^n/(d + x^n) is when n flips."""
 
 
 def conventional(
@@ -64,7 +62,6 @@ class _Form:
     ) -> None:
         self.kernel, self.batch, self.starts = kernel, batch, starts
         self.parameters = parameters
-        self.rules = _rules(kernel.structure)
 
     @property
     def nonlinear(self) -> Array:
@@ -88,11 +85,16 @@ class _Form:
 
     def flip_signs(self) -> None:
         for _ in self.kernel.structure.groups:
-            if not self.faults(self.parameters).any():
+            (curves,) = self.faults(self.parameters).nonzero()
+            if not len(curves):
                 break
-            flipped = self.nonlinear[:, None] ** self.rules.powers * self.rules.flips
-            if not self.consider(flipped, 0.0).any():
+            signs, inverted = _flips(self.kernel.structure)
+            part = _Form(self.kernel, self.batch.take(curves), self.parameters[curves], self.starts)
+            nonlinear = part.nonlinear[:, None]
+            if not part.consider(np.where(inverted, 1 / nonlinear, nonlinear) * signs, 0.0).any():
                 break
+            self.parameters = self.parameters.copy()
+            self.parameters[curves] = part.parameters
 
     def sort_terms(self) -> None:
         structure = self.kernel.structure
@@ -150,18 +152,19 @@ class _Form:
         return moved
 
     def faults(self, parameters: Array) -> Array:
-        columns = [parameters[..., at] for at in range(parameters.shape[-1])]
+        values = {name: parameters[..., at] for at, name in enumerate(self.kernel.names)}
         score = np.zeros(parameters.shape[:-1])
-        for wish, weight in zip(self.rules.wishes(*columns), self.rules.weights, strict=True):
-            score += weight * (wish < 0)
+        for wish, weight in _wishes(self.kernel.structure).items():
+            score[value_of(wish, values) < 0] += weight
         for name, start in self.starts.items():
             if name not in self.kernel.structure.locations:
-                score += _START * (start * columns[self.kernel.names.index(name)] < 0)
+                score += _START * (start * values[name] < 0)
         return score
 
 
 @lru_cache(maxsize=256)
-def _rules(structure: Structure) -> _Rules:
+def _wishes(structure: Structure) -> Mapping[Expression, float]:
+    """What should be positive, and what it counts for if it is not."""
     waves = waves_of(structure)
     phases = {wave.phase for wave in waves}
     firm = structure.scales.union(wave.frequency for wave in waves if wave.frequency)
@@ -174,6 +177,11 @@ def _rules(structure: Structure) -> _Rules:
     low, high = ([n for n in structure.linear if word.fullmatch(n)] for word in (_LOW, _HIGH))
     if len(low) == len(high) == 1:
         wishes[subtract(Name(high[0]), Name(low[0]))] = _PLATEAUS
+    return wishes
+
+
+@lru_cache(maxsize=256)
+def _flips(structure: Structure) -> _Flips:
     moves = {
         (subset, ""): None
         for group in structure.groups
@@ -183,10 +191,9 @@ def _rules(structure: Structure) -> _Rules:
     for group in structure.groups:
         if len(group) == 2 and not group & (structure.scales | structure.locations):
             moves |= {((one,), other): None for one, other in permutations(sorted(group))}
-    flips = [[1 - 2 * (name in subset) for name in structure.nonlinear] for subset, _ in moves]
-    powers = [[1 - 2 * (name == inverted) for name in structure.nonlinear] for _, inverted in moves]
-    program = compile_expressions(wishes, structure.names)
-    return _Rules(program, np.array(list(wishes.values())), np.array(flips), np.array(powers))
+    signs = [[1 - 2 * (name in subset) for name in structure.nonlinear] for subset, _ in moves]
+    inverted = [[name == other for name in structure.nonlinear] for _, other in moves]
+    return _Flips(np.array(signs), np.array(inverted))
 
 
 def _amplitudes(structure: Structure) -> Iterator[Expression]:

@@ -95,6 +95,18 @@ def project(kernel: Kernel, batch: Batch, nonlinear: Array, careful: bool = True
     return Projection(np.fmin(cost, np.inf), linear, residuals, basis, gram)
 
 
+def shared_costs(kernel: Kernel, batch: Batch, nonlinear: Array) -> Array:
+    """The RSS, curves by samples, where one basis serves all curves with no offset or bound.
+
+    The curves are then the columns of one right-hand side.
+    """
+    basis, targets = kernel.basis(batch, nonlinear)[0], batch.target.T
+    residuals = basis.mT @ solve(basis @ basis.mT, basis @ targets)
+    residuals -= targets
+    cost: Array = np.fmin(np.einsum("src,src->cs", residuals, residuals), np.inf)
+    return cost
+
+
 def descend(
     kernel: Kernel, curves: Batch, starts: Array, steps: int, moving: Mask | None = None
 ) -> Lanes:

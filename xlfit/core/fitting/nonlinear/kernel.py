@@ -22,17 +22,10 @@ class Kernel:
         self.structure = structure
         self.ranges = ranges
         self.names = structure.names
-        self.linear_count = first = len(structure.linear)
-        ends = [ranges.get(name, (-np.inf, np.inf)) for name in self.names]
-        lower, upper = np.array(ends).reshape(-1, 2).T
-
-        def bounds(part: slice) -> tuple[Array, Array] | None:
-            bounded = any(name in ranges for name in self.names[part])
-            return (lower[part], upper[part]) if bounded else None
-
-        self.bounds = bounds(slice(None))
-        self.linear_bounds = bounds(slice(first))
-        self.nonlinear_bounds = bounds(slice(first, None))
+        self.linear_count = len(structure.linear)
+        self.bounds = _bounds(self.names, ranges)
+        self.linear_bounds = _bounds(structure.linear, ranges)
+        self.nonlinear_bounds = _bounds(structure.nonlinear, ranges)
         geometric = [
             name in structure.scales or (name in structure.prefactors and name not in ranges)
             for name in structure.nonlinear
@@ -81,6 +74,13 @@ class Kernel:
     @cached_property
     def unbounded(self) -> "Kernel":
         return Kernel(self.structure, {}) if self.ranges else self
+
+
+def _bounds(names: tuple[str, ...], ranges: Ranges) -> tuple[Array, Array] | None:
+    if ranges.keys().isdisjoint(names):
+        return None
+    lower, upper = np.array([ranges.get(name, (-np.inf, np.inf)) for name in names]).T
+    return lower, upper
 
 
 def _tabulate(

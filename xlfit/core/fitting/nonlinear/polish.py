@@ -174,11 +174,12 @@ def _learn(inverse: Array, step: Array, change: Array, trusted: Mask) -> Array:
     """The BFGS update of the inverse Hessian, from how a step changed the gradient."""
     bend = np.vecdot(step, change)
     trusted &= bend > 0.01 * squared(step)
-    unit = step[..., None] / bend[:, None, None]
-    turn = identity(step.shape[1]) - unit * change[:, None]
-    return np.where(
-        trusted[:, None, None], turn @ inverse @ turn.mT + unit * step[:, None], inverse
-    )
+    unit, image = step / bend[:, None], times(inverse, change)
+    partner = 0.5 * (bend + np.vecdot(change, image))[:, None] * unit - image
+    half = np.einsum("ci,cj->cij", unit, partner)
+    half[~trusted] = 0
+    learnt: Array = inverse + half + half.mT
+    return learnt
 
 
 def _first_bound(kernel: Kernel, point: Array, change: Array) -> tuple[Array, Array | float]:

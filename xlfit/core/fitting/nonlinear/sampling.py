@@ -10,7 +10,7 @@ for as long as nothing that differs between them has entered.
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -32,6 +32,8 @@ from xlfit.core.formula import Binary, Expression, Name, Number, Unary
 _POSITIVE_SHARE = 0.72
 _LN10 = float(np.log(10))
 
+_seeds = lru_cache(maxsize=1024)(np.random.SeedSequence)
+
 _Exact = Mask | bool
 _Row = dict[str, Array]
 
@@ -43,7 +45,7 @@ class Sampler:
         self, kernel: Kernel, batch: Batch, seed: int, cycles: float, misfit: Array | None = None
     ) -> None:
         self._kernel, self._batch, self._structure = kernel, batch, kernel.structure
-        self._random = np.random.Generator(np.random.SFC64(seed))
+        self._random = np.random.Generator(np.random.SFC64(_seeds(seed)))
         self._cycles, self._misfit = cycles, batch.centred if misfit is None else misfit
         counts = batch.counts[:, None]
         self._last = (counts[:1] if all(len(x) == 1 for x in batch.x) else counts) - 1

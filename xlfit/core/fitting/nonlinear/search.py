@@ -16,7 +16,7 @@ import numpy as np
 
 from xlfit.core.arrays import Array, Indices, Mask
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
-from xlfit.core.fitting.nonlinear.descent import SAME, Lanes, descend, project
+from xlfit.core.fitting.nonlinear.descent import SAME, Lanes, descend, project, shared_costs
 from xlfit.core.fitting.nonlinear.kernel import Kernel
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.structure import Structure, terms
@@ -225,9 +225,14 @@ def _screen(kernel: Kernel, batch: Batch, samples: Array) -> Array:
     wide = batch.with_sample_axis()
     width = max(1, _SCREEN_CELLS // (len(batch) * batch.rows))
     cost = np.empty((len(batch), samples.shape[1]))
+    plain = kernel.linear_bounds is None and not kernel.has_offset
+    shared = plain and len(samples) == batch.designs == 1 < len(batch)
     for first in range(0, samples.shape[1], width):
         part = slice(first, first + width)
-        cost[:, part] = project(kernel, wide, samples[:, part], careful=False).cost
+        if shared:
+            cost[:, part] = shared_costs(kernel, batch, samples[0, part])
+        else:
+            cost[:, part] = project(kernel, wide, samples[:, part], careful=False).cost
     return cost
 
 

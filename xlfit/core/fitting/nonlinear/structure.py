@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
+from itertools import filterfalse
+from typing import cast
 
 from xlfit.core.arrays import Array
 from xlfit.core.fitting.models import linear_parameters
@@ -40,13 +42,13 @@ def is_product(node: Expression) -> bool:
 def terms(node: Expression) -> Parts:
     found, stack = [], [(node, 1)]
     while stack:
-        match stack.pop():
-            case Binary("+" | "-" as operator, left, right), sign:
-                stack += [(right, sign if operator == "+" else -sign), (left, sign)]
-            case Unary("neg", operand), sign:
-                stack.append((operand, -sign))
-            case term:
-                found.append(term)
+        term, sign = stack.pop()
+        if isinstance(term, Binary) and term.operator in ("+", "-"):
+            stack += [(term.right, sign if term.operator == "+" else -sign), (term.left, sign)]
+        elif isinstance(term, Unary) and term.function == "neg":
+            stack.append((term.operand, -sign))
+        else:
+            found.append((term, sign))
     return tuple(found)
 
 
@@ -56,13 +58,13 @@ def factors(node: Expression) -> Parts:
     powers: dict[Expression, int] = {}
     stack = [(node, 1)]
     while stack:
-        match stack.pop():
-            case Binary("*" | "/" as operator, left, right), power:
-                stack += [(right, power if operator == "*" else -power), (left, power)]
-            case Unary("neg", operand), power:
-                stack += [(operand, power), (_MINUS_ONE, 1)]
-            case factor, power:
-                powers[factor] = powers.get(factor, 0) + power
+        part, power = stack.pop()
+        if isinstance(part, Binary) and part.operator in ("*", "/"):
+            stack += [(part.right, power if part.operator == "*" else -power), (part.left, power)]
+        elif isinstance(part, Unary) and part.function == "neg":
+            stack += [(part.operand, power), (_MINUS_ONE, 1)]
+        else:
+            powers[part] = powers.get(part, 0) + power
     return tuple((factor, power) for factor, power in powers.items() if power)
 
 
@@ -86,6 +88,8 @@ def value_of(node: Expression, values: Mapping[str, Array]) -> Array:
     """A constant comes as a plain float."""
     if isinstance(node, Name):
         return values[node.name]
+    if isinstance(node, Number):
+        return cast(Array, node.value)
     program = _program(node)
     result: Array = program(*[values[name] for name in program.names])[0]
     return result
@@ -104,14 +108,19 @@ class Structure:
         """The nodes that hold x."""
         found = []
         for node in self.nodes:
-            self.held[node] = frozenset().union(*(self.held[each] for each in operands(node)))
-            if isinstance(node, Name) and node.name not in variables:
+            if inner := operands(node):
+                self.held[node] = self.held[inner[0]] | self.held[inner[-1]]
+                if not self.varying.isdisjoint(inner):
+                    self.varying.add(node)
+            elif isinstance(node, Name) and node.name not in variables:
                 self.held[node] = frozenset([node.name])
                 found.append(node.name)
-            elif isinstance(node, Name) or not self.varying.isdisjoint(operands(node)):
-                self.varying.add(node)
+            else:
+                self.held[node] = frozenset()
+                if isinstance(node, Name):
+                    self.varying.add(node)
         self.appearance = tuple(found)
-        self.linear = linear_parameters(expression, found)
+        self.linear = linear_parameters(expression, self.appearance)
         self.nonlinear = tuple(name for name in found if name not in self.linear)
         self.names = self.linear + self.nonlinear
 
@@ -120,9 +129,8 @@ class Structure:
         """The nodes that are not just the first few terms of a sum, or factors of a product."""
         kept = {self.expression}
         for node in self.nodes:
-            for operand in operands(node):
-                if not any(kind(node) and kind(operand) for kind in (is_sum, is_product)):
-                    kept.add(operand)
+            kind = is_sum if is_sum(node) else is_product if is_product(node) else None
+            kept.update(filterfalse(kind, operands(node)) if kind else operands(node))
         return [node for node in self.nodes if node in kept]
 
     @cached_property
@@ -164,8 +172,8 @@ class Structure:
     def scales(self) -> frozenset[str]:
         """Parameters that cannot be zero, such as widths: divisors, and bases of real powers."""
         found: set[Expression] = set()
-        for node in self.whole:
-            for factor, power in factors(node):
+        for node in filter(operands, self.whole):
+            for factor, power in factors(node) if self.held[node] else ():
                 real = False
                 if isinstance(factor, Binary) and factor.operator == "^":
                     exponent = factor.right
