@@ -21,12 +21,12 @@ def solve(gram: Array, right: Array) -> Array:
     if size <= 1:
         return right / (gram + _TINY) if size else right
     if size == 2:
-        first = gram[..., 0, :1] + _TINY
-        ratio = gram[..., 0, 1:] / first
-        pivot = gram[..., 1, 1:] * (1 + _RIDGE) - ratio * gram[..., 0, 1:] + _TINY
-        second = (right[..., 1, :] - ratio * right[..., 0, :]) / pivot
+        first, cross, top = gram[..., 0, :1] + _TINY, gram[..., 0, 1:], right[..., 0, :]
+        ratio = cross / first
+        pivot = gram[..., 1, 1:] * (1 + _RIDGE) - ratio * cross + _TINY
+        second = (right[..., 1, :] - ratio * top) / pivot
         solution = np.empty((*second.shape[:-1], 2, second.shape[-1]))
-        solution[..., 0, :] = right[..., 0, :] / first - ratio * second
+        solution[..., 0, :] = top / first - ratio * second
         solution[..., 1, :] = second
         return solution
     scale = (gram.diagonal(0, -2, -1)[..., None] + _TINY) ** -0.5

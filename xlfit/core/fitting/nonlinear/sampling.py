@@ -82,7 +82,8 @@ class Sampler:
         for site in plan(self._structure, frozenset(known), variant):
             self._visit(site)
         for name in self._structure.nonlinear:
-            self._guess(Name(name))
+            if name not in self._values:
+                self._guess(Name(name))
         columns = [self._values[name] for name in self._structure.nonlinear]
         samples = np.empty((max(map(len, columns), default=1), self._count, len(columns)))
         for index, column in enumerate(columns):
