@@ -9,7 +9,7 @@ products are `*0` nodes, which evaluate to 0 there. That is right for the parame
 It is not right for a variable at a singular point of its own, such as SQRT(x)^2 at x = 0.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from xlfit.core.formula.algebra import add, divide, multiply, negate, power, subtract
 from xlfit.core.formula.functions import FUNCTIONS
@@ -57,7 +57,7 @@ def linear_terms(expression: Expression, names: Collection[str]) -> tuple[Expres
     return *gradient(expression, names), rewrite(expression, without_names)
 
 
-def _derivative(nodes: list[Expression], name: Name, chain: _Product) -> Expression:
+def _derivative(nodes: Sequence[Expression], name: Name, chain: _Product) -> Expression:
     slopes: dict[Expression, Expression] = {name: ONE}
     for node in nodes:
         if isinstance(node, Binary):

@@ -17,7 +17,8 @@ def resolve_names(
 ) -> list[Expression]:
     """Turn e^u into EXP(u), spell known names as they are known, and refuse the ambiguous."""
     spellings = _by_lower_case(known)
-    if "e" not in spellings and _e_is_eulers_number(expressions):
+    has_e = not {"e", "E"}.isdisjoint(names(*expressions))
+    if has_e and "e" not in spellings and _e_is_eulers_number(expressions):
         expressions = [rewrite(expression, _as_exponential) for expression in expressions]
     typed = _by_lower_case(names(*expressions))
     # Parameters such as k, a and ka may share a model, so there only variables count as factors.

@@ -63,6 +63,10 @@ class Program:
         """
         if len(values) != len(self.names):
             raise TypeError(f"expected a value for each of {self.names}")
+        return self.run(*values)
+
+    def run(self, *values: Any) -> list[Any]:
+        """A call with no check, for inner loops that have already silenced numpy's warnings."""
         registers = [*values, *self._registers]
         for compute, left, right, target in self._steps:
             if right < 0:
@@ -123,14 +127,14 @@ class _Builder:
         return self.constants[value]
 
     def apply(self, compute: _Compute, left: int, right: int = _NO_OPERAND) -> int:
-        arguments = [self.known[left]] if right < 0 else [self.known[left], self.known[right]]
-        if None not in arguments:
+        known = self.known
+        if known[left] is not None and (right < 0 or known[right] is not None):
+            arguments = [known[left]] if right < 0 else [known[left], known[right]]
             return self.constant(float(compute(*arguments)))
-        key = (compute, left, right)
-        if key not in self.results:
-            self.results[key] = len(self.known)
-            self.known.append(None)
-        return self.results[key]
+        slot = self.results.setdefault((compute, left, right), len(known))
+        if slot == len(known):
+            known.append(None)
+        return slot
 
     def binary(self, symbol: Operator, left: int, right: int) -> int:
         exponent = self.known[right]
@@ -154,14 +158,17 @@ class _Builder:
         return self.binary("*", half, half)
 
     def finish(self, outputs: list[int]) -> Program:
-        last_read = {slot: key for key in self.results for slot in key[1:]}
+        last_reader = {}
+        for (_, left, right), slot in self.results.items():
+            last_reader[left] = last_reader[right] = slot
         temporary = set(self.results.values()).difference(outputs)
-        register = {slot: slot for slot in range(_NO_OPERAND, len(self.known))}
+        register = [*range(len(self.known)), _NO_OPERAND]
         free: list[int] = []
         steps = []
-        for key, slot in self.results.items():
-            compute, left, right = key
-            free += [register[s] for s in {left, right} & temporary if last_read[s] == key]
+        for (compute, left, right), slot in self.results.items():
+            for operand in {left, right}:
+                if last_reader[operand] == slot and operand in temporary:
+                    free.append(register[operand])
             if free:
                 register[slot] = free.pop()
             steps.append((compute, register[left], register[right], register[slot]))

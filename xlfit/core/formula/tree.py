@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal, Self, TypeAlias, cast
 
 Operator = Literal["+", "-", "*", "/", "^", "*0"]
@@ -98,24 +99,28 @@ def operands(node: Expression) -> tuple[Expression, ...]:
     return (node.operand,) if isinstance(node, Unary) else ()
 
 
-def walk(*expressions: Expression) -> list[Expression]:
+# Reading, analysing and differentiating a formula each walk it several times.
+@lru_cache(maxsize=16)
+def walk(*expressions: Expression) -> tuple[Expression, ...]:
     """Each distinct node once, after its operands, from left to right."""
     done: dict[Expression, None] = {}
     stack = list(reversed(expressions))
     while stack:
         node = stack[-1]
-        for operand in operands(node):
-            if operand not in done:
-                stack.append(operand)
-                break
+        if type(node) is Binary and node.left not in done:
+            stack.append(node.left)
+        elif type(node) is Binary and node.right not in done:
+            stack.append(node.right)
+        elif type(node) is Unary and node.operand not in done:
+            stack.append(node.operand)
         else:
             done[stack.pop()] = None
-    return list(done)
+    return tuple(done)
 
 
 def names(*expressions: Expression) -> tuple[str, ...]:
     """In order of first appearance."""
-    return tuple(node.name for node in walk(*expressions) if isinstance(node, Name))
+    return tuple([node.name for node in walk(*expressions) if type(node) is Name])
 
 
 def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:

@@ -88,7 +88,7 @@ def _tabulate(
 ) -> Array:
     """A slice of the program's results, weighted."""
     columns = parameters.T[..., None] if parameters.ndim == 2 else parameters.T.mT[..., None]
-    results = program(*batch.x, *[columns[at] for at in range(len(columns))])[first:stop]
+    results = program.run(*batch.x, *[columns[at] for at in range(len(columns))])[first:stop]
     # The leading axis stays 1 where all curves share their x, weights and parameters.
     curves = max(len(parameters), batch.designs)
     table = np.empty((curves, *parameters.shape[1:-1], len(results), batch.y.shape[-1]))
