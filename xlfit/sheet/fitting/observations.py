@@ -77,7 +77,6 @@ def read_curves(
     count = ranges.ys.width
     limits.CURVES.check(count)
     own_x = single_x and ranges.xs.width == count
-    plain = [None] * count if own_x else ranges.plain_columns()
 
     def x_columns(column: int) -> range:
         return range(column, column + 1) if own_x else range(ranges.xs.width)
@@ -85,12 +84,16 @@ def read_curves(
     groups: dict[str | int, list[int]] = {}
     for column in range(count):
         groups.setdefault(ranges.y_labels[column] or column, []).append(column)
+    plain = {} if own_x else ranges.plain_curves(list(groups.values()))
     curves: list[tuple[str, Observations | XlfitError]] = []
     for key, columns in groups.items():
         label = key if isinstance(key, str) else f"y{key + 1}"
-        filled = [c for c in columns if plain[c] or ranges.has_data(c)] or columns[:1]
+        if columns[0] in plain:
+            curves.append((label, plain[columns[0]]))
+            continue
+        filled = [c for c in columns if ranges.has_data(c)] or columns[:1]
         try:
-            parts = [plain[c] or ranges.sample(c, x_columns(c)).data for c in filled]
+            parts = [ranges.sample(c, x_columns(c)).data for c in filled]
             curves.append((label, _pool(parts)))
         except XlfitError as error:
             curves.append((label, error))
@@ -137,20 +140,23 @@ class _Ranges:
         blank = np.isnan(self.ys.numbers[self.start :, column]).all()
         return not blank or column in self.ys.faults(self.start)
 
-    def plain_columns(self) -> list[Observations | None]:
-        """The data of each column that needs only its gaps dropped, for a plate at one go."""
-        columns: list[Observations | None] = [None] * self.ys.width
+    def plain_curves(self, groups: list[list[int]]) -> dict[int, Observations]:
+        """By first column, the groups that need only their gaps dropped, for a plate at one go."""
         if self.weights is not None or self.rule or self.xs.faults(self.start):
-            return columns
+            return {}
         x, ys = self.xs.numbers[self.start :], self.ys.numbers[self.start :].T.copy()
         usable, faults = ~(np.isnan(ys) | np.isnan(x).any(axis=1)), self.ys.faults(self.start)
-        for column, count in enumerate(usable.sum(axis=1).tolist()):
-            if count and column not in faults:
-                own_x, y = x, ys[column]
-                if count < len(x):
-                    own_x, y = x[usable[column]], y[usable[column]]
-                columns[column] = Observations(own_x, y)
-        return columns
+        counts = [0 if at in faults else n for at, n in enumerate(usable.sum(axis=1).tolist())]
+        repeated = {size: np.tile(x, (size, 1)) for size in set(map(len, groups))}
+        curves = {}
+        for columns in groups:
+            if fewest := min(map(counts.__getitem__, columns)):
+                own_x, y = repeated[len(columns)], ys.take(columns, 0).ravel()
+                if fewest < len(x):
+                    kept = usable.take(columns, 0).ravel()
+                    own_x, y = own_x[kept], y[kept]
+                curves[columns[0]] = Observations(own_x, y)
+        return curves
 
     def sample(self, column: int, x_columns: range) -> Sample:
         parts = [(self.ys, range(column, column + 1)), (self.xs, x_columns)]
