@@ -52,7 +52,7 @@ def bare_daqp(covariance, returns):
 
 def with_cvxpy(covariance, returns, target):
     x = cvxpy.Variable(len(returns))
-    risk = cvxpy.quad_form(x, cvxpy.psd_wrap(covariance))
+    risk = cvxpy.quad_form(x, cvxpy.psd_wrap(np.asarray(covariance)))
     cvxpy.Problem(cvxpy.Minimize(risk), [returns @ x >= target, cvxpy.sum(x) == 1, x >= 0]).solve()
     return x.value
 
@@ -65,7 +65,7 @@ def portfolio_rows(assets, kind):
         ours = partial(xlfit.call, "QP_SOLVE", q, None, a, -target, e, 1.0, 0.0)
         np.testing.assert_allclose(np.ravel(ours()), bare(target), atol=1e-5)
         job = f"QP_SOLVE, {assets} assets, {kind} covariance, {form}"
-        yield compare(job, ours, "cvxpy", partial(with_cvxpy, covariance, returns, target), 5, 0.4)
+        yield compare(job, ours, "cvxpy", partial(with_cvxpy, q, returns, target), 5, 0.4)
         if assets == 200:
             yield compare(job, ours, "daqp", partial(bare, target), 0.5, 0.4)
 

@@ -23,6 +23,7 @@ from xlfit.core.qp.extremes import without_false_curvature
 from xlfit.core.qp.failures import InfeasibleError, NonconvexError, UnboundedError
 from xlfit.core.qp.optimum import Optimum, find_optimum, move_optimum
 from xlfit.core.qp.problem import NOISE, Problem
+from xlfit.core.qp.threads import suitable_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,9 @@ def efficient_frontier(
         elif points < 1:
             raise InputError("points must be at least 1.")
         limits.FRONTIER_POINTS.check(points if targets is None else len(targets))
-        frontier = _Frontier(*_read_market(covariance, returns, lower, upper))
+        market = _read_market(covariance, returns, lower, upper)
+    with np.errstate(all="ignore"), suitable_threads(len(market[0])):
+        frontier = _Frontier(*market)
         if targets is None:
             targets = frontier.spread(points)
         found: dict[float, Portfolio | NoAnswerError] = {}

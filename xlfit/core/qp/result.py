@@ -11,6 +11,7 @@ from xlfit.core.qp import sensitivity
 from xlfit.core.qp.convexity import Shape
 from xlfit.core.qp.optimum import Optimum
 from xlfit.core.qp.problem import Problem
+from xlfit.core.qp.threads import suitable_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ class QPResult:
     @cached_property
     def is_unique(self) -> bool:
         """Whether no other x is as good."""
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suitable_threads(len(self.x)):
             return sensitivity.is_unique(self._optimum.scaled.problem, self._optimum.solution.point)
 
     @cached_property
@@ -106,7 +107,7 @@ class QPResult:
         The two sides differ from the shadow price only where the multipliers are not unique.
         """
         scaled, w = self._optimum.scaled, self._optimum.solution.point
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suitable_threads(len(self.x)):
             least, most = sensitivity.multiplier_ranges(scaled.problem, w)
         sides = zip(self._by_kind(least), self._by_kind(most), strict=True)
         return tuple(PriceRange(0.0 - raised, 0.0 - lowered) for raised, lowered in sides)

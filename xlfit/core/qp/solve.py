@@ -7,6 +7,7 @@ from xlfit.core.qp.convexity import classify
 from xlfit.core.qp.inputs import read_problem
 from xlfit.core.qp.optimum import find_optimum
 from xlfit.core.qp.result import QPResult
+from xlfit.core.qp.threads import suitable_threads
 
 
 def solve_qp(
@@ -33,5 +34,6 @@ def solve_qp(
         problem = read_problem(
             quadratic, linear, a_ineq, b_ineq, a_eq, b_eq, lower, upper, maximize
         )
-        shape = classify(problem)
-        return QPResult.of(problem, find_optimum(problem, shape), shape, maximize)
+        with suitable_threads(problem.variables):
+            shape = classify(problem)
+            return QPResult.of(problem, find_optimum(problem, shape), shape, maximize)

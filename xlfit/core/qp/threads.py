@@ -1,0 +1,26 @@
+"""Keeping BLAS to one thread on middling problems.
+
+numpy and scipy each bring a BLAS with its own threads, which spin for a while after a call. The
+steps here take turns between the two, so on a few cores each waits milliseconds for the other.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+# Below these BLAS starts no threads, and above them it gains more than it waits.
+_FEWEST_VARIABLES, _MOST_VARIABLES = 64, 1200
+
+
+def suitable_threads(variables: int) -> AbstractContextManager[object]:
+    if not _FEWEST_VARIABLES <= variables <= _MOST_VARIABLES:
+        return nullcontext()
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1)
+    return limit
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
