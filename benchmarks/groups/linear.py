@@ -50,7 +50,14 @@ def rows() -> Iterator[Row]:
     call("POLYFIT_LS", y, x, 5)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    yield Row("The last, peak memory", peak, "the data", x.nbytes + y.nbytes, 0.25, "B")
+    yield Row(
+        "POLYFIT_LS, degree 5, 1,000,000 rows, peak memory",
+        peak,
+        "the data",
+        x.nbytes + y.nbytes,
+        0.25,
+        "B",
+    )
 
     count = 100_000
     x, weights = random.uniform(0, 10, count), random.uniform(0.1, 10, count)

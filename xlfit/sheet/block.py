@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import starmap
 from numbers import Real
 from operator import countOf
 from typing import Any
@@ -28,6 +29,7 @@ _PLAIN: frozenset[type] = frozenset({float, np.float64, type(None)})
 _SEQUENCES = (list, tuple, range)
 _DOUBLE = np.dtype(float)
 _PIECE = 4096
+_WIDE = 32
 _BLANK = np.full((1, 1), np.nan)
 
 
@@ -217,6 +219,8 @@ def from_rows(
         if width == 1:
             cells = [cell for (cell,) in rows]
         elif countOf(map(len, rows), width) == len(rows):
+            if width >= _WIDE and (numbers := _fractions(rows, width)) is not None:
+                return Block(numbers, {}, name)
             cells = []
             deque(map(cells.extend, rows), maxlen=0)
         else:
@@ -224,6 +228,15 @@ def from_rows(
     except (TypeError, ValueError):
         raise InputError(f"Every row of {name} must be a list, and of the same length.") from None
     return _from_cells(cells, width, convert, name)
+
+
+def _fractions(rows: Sequence[Any], width: int) -> Array | None:
+    """A matrix with no whole number in it, such as a covariance, which needs no types read."""
+    try:
+        numbers = np.frombuffer(bytearray().join(starmap(struct.Struct(f"{width}d").pack, rows)))
+    except (struct.error, OverflowError):
+        return None
+    return None if np.count_nonzero(np.rint(numbers) == numbers) else numbers.reshape(-1, width)
 
 
 def _from_cells(

@@ -153,3 +153,12 @@ def test_the_callers_arrays_are_not_changed():
     y, x = np.array(Y, float), np.array(X, float)
     y.flags.writeable = x.flags.writeable = False
     assert xlfit.call("POLYFIT_LS", y, x, 2) == [[1], [0], [1]]
+
+
+@pytest.mark.parametrize("cell", [0.25, 7, True, None, "x", CellError("#REF!")])
+def test_wide_rows_keep_every_kind_of_cell(cell):
+    rows = [[0.5 + k for k in range(40)] for _ in range(200)]
+    rows[150][3] = cell
+    block = to_block(rows, "wide")
+    assert block.cell(150, 3) == cell and isinstance(block.cell(150, 3), bool) == (cell is True)
+    assert block.cell(199, 39) == 39.5
