@@ -54,6 +54,10 @@ def solve(
     dependence, checked = None, False
     if after is not None:
         depth, columns, dependence, checked = after.depth, after.columns, after.dependence, True
+        # The sums do not depend on the origin, so those at hand may be precise enough.
+        moved = _attempt(design, depth, columns, dependence, after.inverse, origin, statistics)
+        if isinstance(moved, Solution):
+            return moved
     while True:
         moments = design.moments(depth)
         if len(columns) < design.size:
