@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and their precision."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +6,5 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+
+EPSILON = float(np.finfo(float).eps)

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from xlfit.core.arrays import EPSILON
 from xlfit.core.fitting.linear.curve import LinearCurve, linear_equation
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE, Fit, Observations
 
-_EPSILON = float(np.finfo(float).eps)
 _TOLERANCE = 1e-12
 
 
@@ -37,14 +37,14 @@ def fit_like(first: Fit, degree: int | None, others: Sequence[Observations]) -> 
     rss = np.vecdot(residuals, residuals)
     parameters, coefficients = z @ curve.reported_factor.T, z @ curve.factor.T
 
-    floor = cancellation * _EPSILON / _TOLERANCE * np.linalg.norm(weighted, axis=1)
+    floor = cancellation * EPSILON / _TOLERANCE * np.linalg.norm(weighted, axis=1)
     sensitivities = np.hypot.reduce(curve.reported_factor, axis=1)
     extents = np.abs(data.x - first.origin).max(axis=0)
     extents = np.append(1.0, extents) if degree is None else extents ** np.arange(degree + 1)
     sound = (
         (floor * floor < rss)
         & (floor[:, None] * sensitivities <= np.abs(parameters)).all(axis=1)
-        & (_EPSILON * (np.abs(parameters) @ extents) < ROUNDING_TOLERANCE * np.ptp(ys, axis=1))
+        & (EPSILON * (np.abs(parameters) @ extents) < ROUNDING_TOLERANCE * np.ptp(ys, axis=1))
     )
 
     def fit(row: int) -> Fit:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from decimal import Context, Decimal, Inexact
 
-from xlfit.core.formula.tree import ONE, ZERO, Binary, Expression, Number, Unary
+from xlfit.core.formula.tree import MINUS_ONE, ONE, ZERO, Binary, Expression, Number, Unary
 
 # Numbers are combined only where the result is exact, and in the range of a double.
 _EXACT = Context(prec=100, Emin=-200, Emax=300, traps=[Inexact])
-_MINUS_ONE = Number(-1)
 
 
 def _fold(
@@ -54,7 +53,7 @@ def multiply(left: Expression, right: Expression) -> Expression:
         left, right = right, left
     if left is ONE:
         return right
-    if left is _MINUS_ONE:
+    if left is MINUS_ONE:
         return negate(right)
     return _fold(_EXACT.multiply, left, right) or Binary("*", left, right)
 

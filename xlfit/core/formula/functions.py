@@ -8,6 +8,8 @@ import numpy as np
 from xlfit.core.formula.algebra import add, divide, multiply, negate, power, subtract
 from xlfit.core.formula.tree import ONE, TWO, ZERO, Expression, Number, Unary
 
+PERIODIC = frozenset({"sin", "cos", "tan", "cot", "sec", "csc"})
+
 
 class Function(NamedTuple):
     compute: Callable[[Any], Any]

@@ -89,8 +89,12 @@ class Binary(_Node):
 
 Expression: TypeAlias = Number | Name | Unary | Binary
 
-ZERO, ONE, TWO = Number(0), Number(1), Number(2)
+ZERO, ONE, TWO, MINUS_ONE = Number(0), Number(1), Number(2), Number(-1)
 PI = Number(Decimal("3.141592653589793238462643383279502884197"))
+
+
+def is_sum(node: Expression) -> bool:
+    return isinstance(node, Binary) and node.operator in ("+", "-")
 
 
 def operands(node: Expression) -> tuple[Expression, ...]:

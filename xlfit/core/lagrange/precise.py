@@ -10,7 +10,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import cache
 from typing import Any
 
-from xlfit.core.formula import Binary, Expression, Name, Number, Unary, operands, walk
+from xlfit.core.formula import PERIODIC, Binary, Expression, Name, Number, Unary, operands, walk
 
 PRECISION = 150
 CONTEXT = Context(prec=PRECISION, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
@@ -20,7 +20,6 @@ NOUGHT, UNIT, UNDEFINED = Decimal(0), Decimal(1), Decimal("NaN")
 Vector = list[Decimal]
 
 GROWING = frozenset({"exp", "sinh", "cosh", "tanh", "coth", "sech", "csch"})
-PERIODIC = frozenset({"sin", "cos", "tan", "cot", "sec", "csc"})
 _LARGEST_ARGUMENT = Decimal("1e15")
 
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xlfit.core.arrays import Array
+from xlfit.core.arrays import Array, Mask
 from xlfit.sheet.block import Block
 from xlfit.sheet.values import Cell, CellError
 from xlfit.workbook.recalc.address import ROWS, Area, Integers, find_runs, ranges, unpack
 
-Mask = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 
 _STORABLE_ERRORS = frozenset({"#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A"})

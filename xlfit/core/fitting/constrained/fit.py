@@ -17,6 +17,7 @@ from xlfit.core.fitting.constrained.solve import Solution, solve
 from xlfit.core.fitting.constrained.squares import REFINED, Scaled
 from xlfit.core.fitting.constrained.text import Condition, Constraints, parse_constraints
 from xlfit.core.fitting.linear.curve import LinearCurve, linear_equation
+from xlfit.core.fitting.linear.fits import OVERFLOW
 from xlfit.core.fitting.models import FormulaModel, Model, PolynomialModel
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE, Fit, Observations, Settings
@@ -39,10 +40,10 @@ def fit_constrained(data: Observations, model: Model, settings: Settings) -> Fit
     fit, usable, form = _fit_about(data, model, settings, constraints)
     if usable or settings.origin is not None:
         if not np.isfinite(fit.parameters[[n not in fit.undetermined for n in fit.names]]).all():
-            raise NoAnswerError("The coefficients overflow; rescale x, or move the origin.")
+            raise NoAnswerError(OVERFLOW)
         return fit
     if settings.intercept and _same_at_any_origin(model, form, constraints):
-        farthest = max(form.design.xs, key=lambda scale: abs(scale.centre) * 2.0**-scale.exponent)
+        farthest = max(form.design.xs, key=lambda scale: scale.offset)
         for origin in round_origins(farthest.low, farthest.high):
             moved, usable, _ = _fit_about(
                 data, model, replace(settings, origin=origin), constraints

@@ -11,12 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices
+from xlfit.core.arrays import EPSILON, Array, Indices
 
 Residual = Callable[[Array, Indices], Array]
 """The values at x of the problems with these indices."""
 
-_EPSILON = float(np.finfo(float).eps)
 # Bisection alone reaches the tolerance in 63 steps.
 _MOST_STEPS = 200
 
@@ -36,7 +35,7 @@ def close_brackets(
     floor = 1e-3 * np.abs(b - a)
     t = np.where(np.isfinite(fa - fb), fa / (fa - fb), 0.5)
     for steps_left in range(_MOST_STEPS, -1, -1):
-        margin = _EPSILON * (np.abs(a) + floor) / np.abs(b - a)
+        margin = EPSILON * (np.abs(a) + floor) / np.abs(b - a)
         going = (margin < 0.5) & (fa != 0) & (fb != 0) & (steps_left > 0)
         if not going.all():
             first = np.abs(fa) <= np.abs(fb)

@@ -20,7 +20,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices, Mask
+from xlfit.core.arrays import EPSILON, Array, Indices, Mask
 from xlfit.core.errors import InputError, NoAnswerError
 from xlfit.core.fitting.inference.bracket import close_brackets
 from xlfit.core.fitting.result import Curve, Fit
@@ -32,8 +32,7 @@ _MOST_DATA_KNOTS = 2048
 _EVEN = np.linspace(0, 1, 129)
 _TOWARDS_ZERO = np.concatenate([np.logspace(-30, -9, 22), np.logspace(-8, 0, 49)])
 _OUTWARDS = np.concatenate([np.linspace(0, 4, 257), np.geomspace(4, FARTHEST, 256)])
-_EPSILON = float(np.finfo(float).eps)
-ROUNDING = 64 * _EPSILON
+ROUNDING = 64 * EPSILON
 
 
 _Evaluate = Callable[[Array, int], Array]
@@ -79,7 +78,7 @@ class Profile:
     def level_cells(self) -> Indices:
         """The knots from which the curve runs level to the next, over a visible distance."""
         y, widths = self.y, self.x[1:] - self.x[:-1]
-        level = np.abs(y[1:] - y[:-1]) <= _EPSILON * np.abs(y[1:])
+        level = np.abs(y[1:] - y[:-1]) <= EPSILON * np.abs(y[1:])
         return np.flatnonzero(level & (widths > 1e-3 * self.span))
 
     def _rounding(self, knots: Indices) -> Array:

@@ -18,6 +18,7 @@ from xlfit.core.fitting.linear.solve import Solution, solve
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE, Fit, Observations, Settings
 
+OVERFLOW = "The coefficients overflow; rescale x, or move the origin."
 _NO_ORIGIN_HELPS = (
     "Rounded to 16 digits, these coefficients miss the fitted curve; use FIT_PREDICT, "
     "a lower degree, or origin=0 to get them anyway."
@@ -71,13 +72,12 @@ def _names(degree: int | None, count: int) -> tuple[str, ...]:
 def _bare(data: Observations, degree: int | None, settings: Settings) -> list[float]:
     if found := _attempt(data, degree, settings, statistics=False):
         return found.parameters
-    design = Design(data, degree, settings.intercept, float(settings.origin or 0))
+    origin = float(settings.origin or 0)
+    design = Design(data, degree, settings.intercept, origin)
     with np.errstate(all="ignore"):
-        solution = solve(design, float(settings.origin or 0), statistics=False)
+        solution = solve(design, origin, statistics=False)
         if solution.dependence:
-            reasons = solution.dependence.reasons(
-                design, solution.origin, _names(degree, design.size)
-            )
+            reasons = solution.dependence.reasons(design, origin, _names(degree, design.size))
             raise NoAnswerError(next(iter(reasons.values())))
         values = solution.exact.rounded(solution.exponent)
         if settings.origin is None:
@@ -90,7 +90,7 @@ def _bare(data: Observations, degree: int | None, settings: Settings) -> list[fl
                     else _NO_ORIGIN_HELPS
                 )
         elif not _in_range(solution, values):
-            raise NoAnswerError("The coefficients overflow; rescale x, or move the origin.")
+            raise NoAnswerError(OVERFLOW)
     return values
 
 
@@ -112,7 +112,7 @@ def _fit(data: Observations, degree: int | None, settings: Settings) -> Fit:
             solution, usable = _with_better_origin(solution, statistics=True)
             values, chosen = solution.exact.rounded(solution.exponent), True
         if not _in_range(solution, values):
-            raise NoAnswerError("The coefficients overflow; rescale x, or move the origin.")
+            raise NoAnswerError(OVERFLOW)
         names = _names(degree, design.size)
         undetermined = {}
         if solution.dependence:

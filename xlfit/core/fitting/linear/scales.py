@@ -54,7 +54,7 @@ def column_scales(x: Array, centre: float | None = None) -> list[Scale]:
 def _scale(low: float, high: float, centre: float | None) -> Scale:
     middle = low / 2 + high / 2 if centre is None else centre
     # Halves cannot overflow. The margin leaves room to round the centre.
-    half = (max(high / 2 - middle / 2, middle / 2 - low / 2)) * 1.0005
+    half = max(high / 2 - middle / 2, middle / 2 - low / 2) * 1.0005
     # A constant needs all of its bits in its centre.
     exponent = max(frexp(half)[1] + 1 if half else frexp(middle)[1] + BITS - 53, -1000)
     if centre is None:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlfit.core.arrays import Array, Indices, Mask
+from xlfit.core.arrays import EPSILON, Array, Indices, Mask
 from xlfit.core.fitting.nonlinear.algebra import identity, solve, solve_within, times
 from xlfit.core.fitting.nonlinear.batch import Batch, squared
 from xlfit.core.fitting.nonlinear.kernel import Kernel
@@ -38,7 +38,6 @@ _JOIN = 0.02
 _LAP = 2
 _LAPS_TO_CATCH_UP = 16
 _LONGEST_LEAP = 2.0
-_EPSILON = float(np.finfo(float).eps)
 
 
 class Projection(NamedTuple):
@@ -91,7 +90,7 @@ def project(kernel: Kernel, batch: Batch, nonlinear: Array, careful: bool = True
     cost = squared(residuals)
     if offset is not None:
         # A huge offset that the basis cancels leaves no trace of y, and so no residual either.
-        cost += squared(_EPSILON * target)
+        cost += squared(EPSILON * target)
     return Projection(np.fmin(cost, np.inf), linear, residuals, basis, gram)
 
 

@@ -23,12 +23,12 @@ from xlfit.core.fitting.nonlinear.problem import Problem
 from xlfit.core.fitting.nonlinear.sampling import Sampler
 from xlfit.core.fitting.nonlinear.search import search
 from xlfit.core.fitting.nonlinear.solver import tidy
-from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, is_sum, terms
+from xlfit.core.fitting.nonlinear.structure import Structure, exponent_of, terms
 from xlfit.core.fitting.nonlinear.thinning import sample
 from xlfit.core.fitting.nonlinear.waves import waves_of
 from xlfit.core.fitting.origin import round_origins
 from xlfit.core.fitting.result import ROUNDING_TOLERANCE
-from xlfit.core.formula import Name, differentiate, names, operands, substitute
+from xlfit.core.formula import Name, differentiate, is_sum, names, operands, substitute
 
 # Nearer than this many ranges of x, raw parameters are as easy to find as shifted ones.
 _FAR = 2.0

@@ -22,12 +22,11 @@ from xlfit.core.fitting.nonlinear.sites import Site, plan
 from xlfit.core.fitting.nonlinear.structure import (
     factors,
     is_product,
-    is_sum,
     product_of,
     terms,
     value_of,
 )
-from xlfit.core.formula import Binary, Expression, Name, Number, Unary
+from xlfit.core.formula import Binary, Expression, Name, Number, Unary, is_sum
 
 _POSITIVE_SHARE = 0.72
 _LN10 = float(np.log(10))

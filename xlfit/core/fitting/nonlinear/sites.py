@@ -10,8 +10,8 @@ from functools import lru_cache
 from random import Random
 from typing import Literal, NamedTuple
 
-from xlfit.core.fitting.nonlinear.structure import WAVES, Structure, is_sum, terms
-from xlfit.core.formula import Binary, Expression, Unary
+from xlfit.core.fitting.nonlinear.structure import Structure, terms
+from xlfit.core.formula import PERIODIC, Binary, Expression, Unary, is_sum
 
 Kind = Literal["exponent", "location", "wave", "logarithm", "argument", "balance", "tie", "curve"]
 _TRUST: tuple[Kind, ...] = (
@@ -63,7 +63,7 @@ def _sites(structure: Structure, known: frozenset[str]) -> Iterator[tuple[Site, 
             case Unary("exp", operand):
                 yield Site("argument", node), _moving_terms(structure, operand)
             case Unary(function, operand):
-                kind: Kind = "wave" if function in WAVES else "argument"
+                kind: Kind = "wave" if function in PERIODIC else "argument"
                 yield Site(kind, node), [term for term, _ in terms(operand)]
             case Binary() if is_sum(node) and node is not structure.expression:
                 anchors = [term for term, _ in terms(node) if held[term] <= known]

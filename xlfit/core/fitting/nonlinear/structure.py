@@ -8,7 +8,9 @@ from typing import cast
 from xlfit.core.arrays import Array
 from xlfit.core.fitting.models import linear_parameters
 from xlfit.core.formula import (
+    MINUS_ONE,
     ONE,
+    PERIODIC,
     Binary,
     Expression,
     Name,
@@ -16,20 +18,13 @@ from xlfit.core.formula import (
     Program,
     Unary,
     compile_expressions,
+    is_sum,
     operands,
     walk,
 )
 
-WAVES = frozenset({"sin", "cos", "tan", "cot", "sec", "csc"})
-
 Parts = tuple[tuple[Expression, int], ...]
 """Terms with their signs, or factors with their powers."""
-
-_MINUS_ONE = Number(-1)
-
-
-def is_sum(node: Expression) -> bool:
-    return isinstance(node, Binary) and node.operator in ("+", "-")
 
 
 def is_product(node: Expression) -> bool:
@@ -62,7 +57,7 @@ def factors(node: Expression) -> Parts:
         if isinstance(part, Binary) and part.operator in ("*", "/"):
             stack += [(part.right, power if part.operator == "*" else -power), (part.left, power)]
         elif isinstance(part, Unary) and part.function == "neg":
-            stack += [(part.operand, power), (_MINUS_ONE, 1)]
+            stack += [(part.operand, power), (MINUS_ONE, 1)]
         else:
             powers[part] = powers.get(part, 0) + power
     return tuple((factor, power) for factor, power in powers.items() if power)
@@ -102,7 +97,7 @@ class Structure:
         self.expression = expression
         self.variables = variables
         self.nodes = walk(expression)
-        self.held: dict[Expression, frozenset[str]] = {_MINUS_ONE: frozenset()}
+        self.held: dict[Expression, frozenset[str]] = {MINUS_ONE: frozenset()}
         """The parameters in each node."""
         self.varying: set[Expression] = set()
         """The nodes that hold x."""
@@ -136,7 +131,9 @@ class Structure:
     @cached_property
     def waves(self) -> list[Expression]:
         """The arguments of periodic functions that hold both x and a parameter."""
-        periodic = (n.operand for n in self.nodes if isinstance(n, Unary) and n.function in WAVES)
+        periodic = (
+            n.operand for n in self.nodes if isinstance(n, Unary) and n.function in PERIODIC
+        )
         return [
             each for each in dict.fromkeys(periodic) if each in self.varying and self.held[each]
         ]

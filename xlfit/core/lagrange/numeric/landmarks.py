@@ -13,8 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from xlfit.core.arrays import Array, Mask
-from xlfit.core.formula import Binary, Expression, Name, Unary, compile_expressions, operands, walk
-from xlfit.core.lagrange.precise import GROWING, PERIODIC
+from xlfit.core.formula import (
+    PERIODIC,
+    Binary,
+    Expression,
+    Name,
+    Unary,
+    compile_expressions,
+    is_sum,
+    operands,
+    walk,
+)
+from xlfit.core.lagrange.precise import GROWING
 from xlfit.core.lagrange.problem import Problem
 
 
@@ -24,10 +34,6 @@ class _Line(NamedTuple):
     slot: int
     slope: float
     offset: float
-
-
-def _is_sum(node: Expression) -> bool:
-    return isinstance(node, Binary) and node.operator in ("+", "-")
 
 
 def _bent(node: Unary | Binary) -> tuple[Expression, ...]:
@@ -63,7 +69,7 @@ class Landmarks:
         """The smallest scale that the formulas suggest for each variable."""
         calls = [n for n in nodes if isinstance(n, Unary | Binary) and n not in self._constants]
         inner = (part for n in calls for part in _bent(n) if part not in self._constants)
-        self.ridges = [p for p in dict.fromkeys(inner) if _is_sum(p) and p not in self._lines]
+        self.ridges = [p for p in dict.fromkeys(inner) if is_sum(p) and p not in self._lines]
         self._angles, self._rates = (
             compile_expressions(
                 [n.operand for n in calls if isinstance(n, Unary) and n.function in functions],

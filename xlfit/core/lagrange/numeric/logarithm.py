@@ -5,8 +5,18 @@ x⁵⁰·exp(−x) is flat to Newton's method outside a narrow band, and pⁿ(1 
 their logarithms are gentle sums.
 """
 
-from xlfit.core.formula import ONE, ZERO, Binary, Expression, Unary, add, multiply, negate, walk
-from xlfit.core.lagrange.precise import PERIODIC
+from xlfit.core.formula import (
+    ONE,
+    PERIODIC,
+    ZERO,
+    Binary,
+    Expression,
+    Unary,
+    add,
+    multiply,
+    negate,
+    walk,
+)
 from xlfit.core.lagrange.problem import Problem
 
 _STEEP_POWER = 8

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from xlfit.core.arrays import Mask
 from xlfit.sheet.values import CellError
 from xlfit.workbook.recalc.address import COLUMNS, ROWS, Area, Integers
-from xlfit.workbook.recalc.cells import Cells, Mask, among
+from xlfit.workbook.recalc.cells import Cells, among
 from xlfit.workbook.recalc.compute.graph import spread
 from xlfit.workbook.recalc.compute.model import Model
 from xlfit.workbook.recalc.compute.runner import Runner

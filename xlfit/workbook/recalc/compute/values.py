@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from xlfit.core.arrays import Mask
 from xlfit.sheet.block import Block, from_rows
 from xlfit.sheet.values import CellError
 from xlfit.workbook.recalc.address import (
@@ -13,7 +14,7 @@ from xlfit.workbook.recalc.address import (
     overlapping,
     unpack,
 )
-from xlfit.workbook.recalc.cells import Cells, Mask
+from xlfit.workbook.recalc.cells import Cells
 from xlfit.workbook.recalc.file.book import Book
 
 SPILL = CellError("#SPILL!")
